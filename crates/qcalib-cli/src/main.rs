@@ -1,0 +1,3 @@
+//! The `qcalib` command.
+
+fn main() {}
