@@ -1,0 +1,105 @@
+//! Loads and stores that stop at the end of a slice.
+//!
+//! Partial vectors are assembled from overlapping words. A stack buffer would stall the load that
+//! follows it, and AVX's masked moves may fault on masked-off lanes on AMD CPUs.
+
+use bytemuck::{Pod, bytes_of, must_cast_slice, must_cast_slice_mut};
+
+use super::{Isa, resize};
+use crate::lane::Tagged;
+
+#[inline(always)]
+pub(super) fn load<I: Isa, T: Tagged>(isa: I, x: &[T], at: usize, count: usize) -> I::Reg {
+    if x.len() < count || x.len() - count < at {
+        return isa.raw_load_partial(must_cast_slice(x.get(at..).unwrap_or(&[])));
+    }
+    let (start, bytes) = (x.as_ptr().wrapping_add(at), count * T::SIZE);
+    // SAFETY: `x` holds `bytes` bytes from `start` on, and no arm reads more: `bytes` is a power
+    // of two, from 2 to the register's size.
+    unsafe {
+        match bytes {
+            _ if bytes == I::BYTES => start.cast::<I::Reg>().read_unaligned(),
+            32 => resize(start.cast::<[u64; 4]>().read_unaligned()),
+            16 => resize(start.cast::<[u64; 2]>().read_unaligned()),
+            8 => resize(start.cast::<u64>().read_unaligned()),
+            4 => resize(start.cast::<u32>().read_unaligned()),
+            _ => resize(start.cast::<u16>().read_unaligned()),
+        }
+    }
+}
+
+#[inline(always)]
+pub(super) fn store<I: Isa, T: Tagged>(isa: I, reg: I::Reg, out: &mut [T], at: usize) {
+    let count = const { I::BYTES / T::SIZE };
+    if out.len() >= count && out.len() - count >= at {
+        // SAFETY: `out` holds a whole register from `at` on, and any bits are valid for `T`.
+        unsafe { out.as_mut_ptr().add(at).cast::<I::Reg>().write_unaligned(reg) }
+    } else if let Some(rest) = out.get_mut(at..) {
+        isa.raw_store_partial(reg, must_cast_slice_mut(rest));
+    }
+}
+
+/// For registers of up to 32 bytes.
+#[inline(always)]
+pub(super) fn load_partial<R: Pod>(bytes: &[u8]) -> R {
+    if const { size_of::<R>() == 16 } {
+        return resize(load_under_16(bytes));
+    }
+    let (whole, rest) = match bytes.split_first_chunk::<16>() {
+        Some((whole, rest)) => (Some(whole), rest),
+        None => (None, bytes),
+    };
+    let rest = load_under_16(rest);
+    match whole {
+        Some(whole) => resize([resize(*whole), rest]),
+        None => resize(rest),
+    }
+}
+
+#[inline(always)]
+fn load_under_16(bytes: &[u8]) -> [u64; 2] {
+    let len = bytes.len() % 16;
+    let (low, high) = if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        // Two shifts, because the count reaches 64.
+        (u64::from_le_bytes(*first), u64::from_le_bytes(*last) >> 8 >> (8 * (15 - len)))
+    } else if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        let (first, last) = (u32::from_le_bytes(*first), u32::from_le_bytes(*last));
+        (u64::from(first) | u64::from(last) << (8 * (len - 4)), 0)
+    } else if let (Some(&first), Some(&last)) = (bytes.first(), bytes.last()) {
+        let middle = u64::from(bytes[bytes.len() / 2]) << (8 * (len / 2));
+        (u64::from(first) | middle | u64::from(last) << (8 * (len - 1)), 0)
+    } else {
+        (0, 0)
+    };
+    [low.to_le(), high.to_le()]
+}
+
+/// For registers of up to 32 bytes.
+#[inline(always)]
+pub(super) fn store_partial<R: Pod>(reg: R, out: &mut [u8]) {
+    let Some(lanes) = bytes_of(&reg).get(..out.len()) else { return };
+    let _ = (size_of::<R>() > 16 && copy_ends::<16>(lanes, out))
+        || copy_ends::<8>(lanes, out)
+        || copy_ends::<4>(lanes, out)
+        || copy_ends::<2>(lanes, out)
+        || copy_ends::<1>(lanes, out);
+}
+
+/// Copies the first and last `N` bytes, if there are that many.
+#[inline(always)]
+fn copy_ends<const N: usize>(from: &[u8], to: &mut [u8]) -> bool {
+    if let (Some(from), Some(to)) = (from.first_chunk::<N>(), to.first_chunk_mut()) {
+        *to = *from;
+    }
+    if let (Some(from), Some(to)) = (from.last_chunk::<N>(), to.last_chunk_mut()) {
+        *to = *from;
+    }
+    to.len() >= N
+}
+
+/// A register whose first `bytes` bytes (at most 32) are all ones, and the others zero.
+#[inline(always)]
+pub(super) fn leading_ones<I: Isa>(isa: I, bytes: usize) -> I::Reg {
+    const ONES_THEN_ZEROS: [[u8; 32]; 2] = [[u8::MAX; 32], [0; 32]];
+    isa.raw_load(ONES_THEN_ZEROS.as_flattened(), 32 - bytes.min(32), I::BYTES)
+}

@@ -1,0 +1,432 @@
+//! The AArch64 back end. This file is compiled only where NEON is part of the target's baseline.
+
+use core::{
+    arch::{aarch64::*, asm},
+    mem::transmute,
+};
+
+use super::{Isa, Logic, lanewise, memory, resize, scalar};
+use crate::{Backend, FloatLane, IntLane, Kernel, Lane, Narrow, Simd, Widen, lane::id::*};
+
+/// Calls an intrinsic, on arguments resized to its parameters.
+macro_rules! call {
+    ($intrinsic:expr; $($arg:expr),*) => {
+        // SAFETY: the target has NEON, and these intrinsics touch no memory.
+        unsafe { resize($intrinsic($(resize($arg)),*)) }
+    };
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Neon;
+
+type Reg = uint8x16_t;
+
+#[inline]
+pub(crate) fn best() -> Backend {
+    Backend::Neon
+}
+
+/// # Safety
+/// None is needed here; the signature is that of the other targets.
+#[inline]
+pub(crate) unsafe fn run<K: Kernel>(backend: Backend, kernel: K) -> K::Output {
+    if backend == Backend::Neon { Neon::enter(kernel) } else { scalar::run(kernel) }
+}
+
+impl Simd for Neon {
+    const BACKEND: Backend = Backend::Neon;
+    const FUSED: bool = true;
+}
+
+impl Neon {
+    #[inline(never)]
+    fn enter<K: Kernel>(kernel: K) -> K::Output {
+        kernel.run(Self)
+    }
+
+    /// Narrows two registers to lanes of half the size.
+    #[inline(always)]
+    fn pack<U: Lane>(self, a: Reg, b: Reg) -> Reg {
+        let (low, high): (uint8x8_t, uint8x8_t) = match U::ID {
+            I8 => (call!(vqmovn_s16; a), call!(vqmovn_s16; b)),
+            U8 => (call!(vqmovun_s16; a), call!(vqmovun_s16; b)),
+            I16 => (call!(vqmovn_s32; a), call!(vqmovn_s32; b)),
+            F32 => (call!(vcvt_f32_f64; a), call!(vcvt_f32_f64; b)),
+            _ => (self.round_f64_to_i32(a), self.round_f64_to_i32(b)),
+        };
+        call!(vcombine_u8; low, high)
+    }
+
+    #[inline(always)]
+    fn round_f64_to_i32(self, a: Reg) -> uint8x8_t {
+        let fits = self.raw_lt::<f64>(a, self.raw_splat(2_147_483_647.5f64));
+        let wide = self.raw_select::<i64>(fits, call!(vcvtnq_s64_f64; a), self.raw_splat(i64::MIN));
+        call!(vqmovn_s64; wide)
+    }
+}
+
+impl Isa for Neon {
+    type Reg = Reg;
+    type Flags = Reg;
+
+    #[inline(always)]
+    fn raw_prefetch(self, address: *const u8) {
+        // SAFETY: a prefetch never faults and changes no state.
+        unsafe {
+            asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, preserves_flags, readonly))
+        }
+    }
+
+    #[inline(always)]
+    fn raw_splat<T: Lane>(self, value: T) -> Reg {
+        match T::ID {
+            I8 | U8 => call!(vdupq_n_u8; value),
+            I16 | U16 => call!(vdupq_n_u16; value),
+            I32 | U32 => call!(vdupq_n_u32; value),
+            I64 | U64 => call!(vdupq_n_u64; value),
+            F32 => call!(vdupq_n_f32; value),
+            _ => call!(vdupq_n_f64; value),
+        }
+    }
+
+    #[inline(always)]
+    fn raw_add<T: Lane>(self, a: Reg, b: Reg) -> Reg {
+        match T::ID {
+            I8 | U8 => call!(vaddq_u8; a, b),
+            I16 | U16 => call!(vaddq_u16; a, b),
+            I32 | U32 => call!(vaddq_u32; a, b),
+            I64 | U64 => call!(vaddq_u64; a, b),
+            F32 => call!(vaddq_f32; a, b),
+            _ => call!(vaddq_f64; a, b),
+        }
+    }
+
+    #[inline(always)]
+    fn raw_sub<T: Lane>(self, a: Reg, b: Reg) -> Reg {
+        match T::ID {
+            I8 | U8 => call!(vsubq_u8; a, b),
+            I16 | U16 => call!(vsubq_u16; a, b),
+            I32 | U32 => call!(vsubq_u32; a, b),
+            I64 | U64 => call!(vsubq_u64; a, b),
+            F32 => call!(vsubq_f32; a, b),
+            _ => call!(vsubq_f64; a, b),
+        }
+    }
+
+    #[inline(always)]
+    fn raw_mul<T: Lane>(self, a: Reg, b: Reg) -> Reg {
+        match T::ID {
+            I8 | U8 => call!(vmulq_u8; a, b),
+            I16 | U16 => call!(vmulq_u16; a, b),
+            I32 | U32 => call!(vmulq_u32; a, b),
+            F32 => call!(vmulq_f32; a, b),
+            F64 => call!(vmulq_f64; a, b),
+            _ => lanewise::mul::<T, _>(a, b),
+        }
+    }
+
+    #[inline(always)]
+    fn raw_min<T: Lane>(self, a: Reg, b: Reg) -> Reg {
+        // NEON's float minimum and maximum treat NaN and zeros in other ways.
+        match T::ID {
+            I8 => call!(vminq_s8; a, b),
+            U8 => call!(vminq_u8; a, b),
+            I16 => call!(vminq_s16; a, b),
+            U16 => call!(vminq_u16; a, b),
+            I32 => call!(vminq_s32; a, b),
+            U32 => call!(vminq_u32; a, b),
+            _ => self.raw_select::<T>(self.raw_lt::<T>(a, b), a, b),
+        }
+    }
+
+    #[inline(always)]
+    fn raw_max<T: Lane>(self, a: Reg, b: Reg) -> Reg {
+        match T::ID {
+            I8 => call!(vmaxq_s8; a, b),
+            U8 => call!(vmaxq_u8; a, b),
+            I16 => call!(vmaxq_s16; a, b),
+            U16 => call!(vmaxq_u16; a, b),
+            I32 => call!(vmaxq_s32; a, b),
+            U32 => call!(vmaxq_u32; a, b),
+            _ => self.raw_select::<T>(self.raw_lt::<T>(b, a), a, b),
+        }
+    }
+
+    #[inline(always)]
+    fn raw_div<T: FloatLane>(self, a: Reg, b: Reg) -> Reg {
+        match T::ID {
+            F32 => call!(vdivq_f32; a, b),
+            _ => call!(vdivq_f64; a, b),
+        }
+    }
+
+    #[inline(always)]
+    fn raw_mul_add<T: FloatLane>(self, a: Reg, b: Reg, c: Reg) -> Reg {
+        match T::ID {
+            F32 => call!(vfmaq_f32; c, a, b),
+            _ => call!(vfmaq_f64; c, a, b),
+        }
+    }
+
+    #[inline(always)]
+    fn raw_saturating_add<T: IntLane>(self, a: Reg, b: Reg) -> Reg {
+        match T::ID {
+            I8 => call!(vqaddq_s8; a, b),
+            U8 => call!(vqaddq_u8; a, b),
+            I16 => call!(vqaddq_s16; a, b),
+            U16 => call!(vqaddq_u16; a, b),
+            I32 => call!(vqaddq_s32; a, b),
+            U32 => call!(vqaddq_u32; a, b),
+            I64 => call!(vqaddq_s64; a, b),
+            _ => call!(vqaddq_u64; a, b),
+        }
+    }
+
+    #[inline(always)]
+    fn raw_saturating_sub<T: IntLane>(self, a: Reg, b: Reg) -> Reg {
+        match T::ID {
+            I8 => call!(vqsubq_s8; a, b),
+            U8 => call!(vqsubq_u8; a, b),
+            I16 => call!(vqsubq_s16; a, b),
+            U16 => call!(vqsubq_u16; a, b),
+            I32 => call!(vqsubq_s32; a, b),
+            U32 => call!(vqsubq_u32; a, b),
+            I64 => call!(vqsubq_s64; a, b),
+            _ => call!(vqsubq_u64; a, b),
+        }
+    }
+
+    #[inline(always)]
+    fn raw_mul_high<T: IntLane>(self, a: Reg, b: Reg) -> Reg {
+        let (low, high): (Reg, Reg) = match T::ID {
+            I16 => (call!(vmull_s16; a, b), call!(vmull_high_s16; a, b)),
+            U16 => (call!(vmull_u16; a, b), call!(vmull_high_u16; a, b)),
+            I32 => (call!(vmull_s32; a, b), call!(vmull_high_s32; a, b)),
+            _ => return lanewise::mul_high::<T, _>(a, b),
+        };
+        if const { T::SIZE == 2 } {
+            call!(vuzp2q_u16; low, high)
+        } else {
+            call!(vuzp2q_u32; low, high)
+        }
+    }
+
+    #[inline(always)]
+    fn raw_logic<const OP: u8>(self, a: Reg, b: Reg) -> Reg {
+        match OP {
+            Logic::AND => call!(vandq_u8; a, b),
+            Logic::OR => call!(vorrq_u8; a, b),
+            _ => call!(veorq_u8; a, b),
+        }
+    }
+
+    #[inline(always)]
+    fn raw_shl<T: IntLane>(self, a: Reg, count: u32) -> Reg {
+        self.raw_shl_each::<T>(a, self.raw_splat(T::from_count(count)))
+    }
+
+    #[inline(always)]
+    fn raw_shr<T: IntLane>(self, a: Reg, count: u32) -> Reg {
+        self.raw_shr_each::<T>(a, self.raw_splat(T::from_count(count)))
+    }
+
+    #[inline(always)]
+    fn raw_shl_each<T: IntLane>(self, a: Reg, counts: Reg) -> Reg {
+        match T::ID {
+            I8 => call!(vshlq_s8; a, counts),
+            U8 => call!(vshlq_u8; a, counts),
+            I16 => call!(vshlq_s16; a, counts),
+            U16 => call!(vshlq_u16; a, counts),
+            I32 => call!(vshlq_s32; a, counts),
+            U32 => call!(vshlq_u32; a, counts),
+            I64 => call!(vshlq_s64; a, counts),
+            _ => call!(vshlq_u64; a, counts),
+        }
+    }
+
+    #[inline(always)]
+    fn raw_shr_each<T: IntLane>(self, a: Reg, counts: Reg) -> Reg {
+        // A negative count shifts right.
+        self.raw_shl_each::<T>(a, self.raw_sub::<T>(resize(0u8), counts))
+    }
+
+    #[inline(always)]
+    fn raw_eq<T: Lane>(self, a: Reg, b: Reg) -> Reg {
+        match T::ID {
+            I8 | U8 => call!(vceqq_u8; a, b),
+            I16 | U16 => call!(vceqq_u16; a, b),
+            I32 | U32 => call!(vceqq_u32; a, b),
+            I64 | U64 => call!(vceqq_u64; a, b),
+            F32 => call!(vceqq_f32; a, b),
+            _ => call!(vceqq_f64; a, b),
+        }
+    }
+
+    #[inline(always)]
+    fn raw_lt<T: Lane>(self, a: Reg, b: Reg) -> Reg {
+        match T::ID {
+            I8 => call!(vcltq_s8; a, b),
+            U8 => call!(vcltq_u8; a, b),
+            I16 => call!(vcltq_s16; a, b),
+            U16 => call!(vcltq_u16; a, b),
+            I32 => call!(vcltq_s32; a, b),
+            U32 => call!(vcltq_u32; a, b),
+            I64 => call!(vcltq_s64; a, b),
+            U64 => call!(vcltq_u64; a, b),
+            F32 => call!(vcltq_f32; a, b),
+            _ => call!(vcltq_f64; a, b),
+        }
+    }
+
+    #[inline(always)]
+    fn raw_le<T: Lane>(self, a: Reg, b: Reg) -> Reg {
+        match T::ID {
+            I8 => call!(vcleq_s8; a, b),
+            U8 => call!(vcleq_u8; a, b),
+            I16 => call!(vcleq_s16; a, b),
+            U16 => call!(vcleq_u16; a, b),
+            I32 => call!(vcleq_s32; a, b),
+            U32 => call!(vcleq_u32; a, b),
+            I64 => call!(vcleq_s64; a, b),
+            U64 => call!(vcleq_u64; a, b),
+            F32 => call!(vcleq_f32; a, b),
+            _ => call!(vcleq_f64; a, b),
+        }
+    }
+
+    #[inline(always)]
+    fn raw_unordered<T: Lane>(self, a: Reg, b: Reg) -> Reg {
+        // This maximum propagates NaN.
+        let greater = match T::ID {
+            F32 => call!(vmaxq_f32; a, b),
+            F64 => call!(vmaxq_f64; a, b),
+            _ => return resize(0u8),
+        };
+        call!(vmvnq_u8; self.raw_eq::<T>(greater, greater))
+    }
+
+    #[inline(always)]
+    fn raw_first_lanes<T: Lane>(self, count: usize) -> Reg {
+        memory::leading_ones(self, count * T::SIZE)
+    }
+
+    #[inline(always)]
+    fn raw_flag_logic<T: Lane, const OP: u8>(self, a: Reg, b: Reg) -> Reg {
+        self.raw_logic::<OP>(a, b)
+    }
+
+    #[inline(always)]
+    fn raw_select<T: Lane>(self, flags: Reg, a: Reg, b: Reg) -> Reg {
+        call!(vbslq_u8; flags, a, b)
+    }
+
+    #[inline(always)]
+    fn raw_bits<T: Lane>(self, flags: Reg) -> u64 {
+        const BYTE_WEIGHTS: [u8; 8] = [1, 2, 4, 8, 16, 32, 64, 128];
+        let weights = match T::SIZE {
+            1 => resize([BYTE_WEIGHTS; 2]),
+            2 => call!(vmovl_u8; BYTE_WEIGHTS),
+            4 => resize([1u32, 2, 4, 8]),
+            _ => resize([1u64, 2]),
+        };
+        let weighted = self.raw_logic::<{ Logic::AND }>(flags, weights);
+        if const { T::SIZE > 1 } {
+            return call!(vaddvq_u16; weighted);
+        }
+        let [low, high]: [uint8x8_t; 2] = resize(weighted);
+        let halves: [u8; 2] = [call!(vaddv_u8; low), call!(vaddv_u8; high)];
+        resize(halves)
+    }
+
+    #[inline(always)]
+    fn raw_any<T: Lane>(self, flags: Reg) -> bool {
+        let either_half: u64 = call!(vpmaxq_u32; flags, flags);
+        either_half != 0
+    }
+
+    #[inline(always)]
+    fn raw_widen<T: Widen<U>, U: Lane>(self, a: Reg) -> Reg {
+        let a = match T::ID {
+            I8 => call!(vmovl_s8; a),
+            U8 => call!(vmovl_u8; a),
+            _ => a,
+        };
+        let a = match T::ID {
+            _ if const { U::ID == I16 } => return a,
+            I8 | I16 => call!(vmovl_s16; a),
+            U8 | U16 => call!(vmovl_u16; a),
+            // SAFETY: as for `call!`; any 64 bits are four `f16` lanes.
+            F16 => resize(unsafe { vcvt_f32_f16(transmute::<uint16x4_t, float16x4_t>(resize(a))) }),
+            BF16 => call!(vshll_n_u16::<16>; a),
+            _ => a,
+        };
+        // The lanes now have 32 bits.
+        match U::ID {
+            I64 => call!(vmovl_s32; a),
+            F32 if const { T::ID < F32 } => self.raw_round_to_f32(a),
+            F64 if const { T::ID < F32 } => {
+                let wide: Reg = call!(vmovl_s32; a);
+                call!(vcvtq_f64_s64; wide)
+            }
+            F64 => call!(vcvt_f64_f32; a),
+            _ => a,
+        }
+    }
+
+    #[inline(always)]
+    fn raw_narrow<T: Narrow<U>, U: Lane>(self, [a, b, c, d]: [Reg; 4]) -> Reg {
+        if const { T::ID == I32 && U::SIZE == 1 } {
+            self.pack::<U>(self.pack::<i16>(a, b), self.pack::<i16>(c, d))
+        } else {
+            self.pack::<U>(a, b)
+        }
+    }
+
+    #[inline(always)]
+    fn raw_add_pairs<T: Widen<U>, U: Lane>(self, a: Reg) -> Reg {
+        match T::ID {
+            _ if const { U::ID >= F32 } => lanewise::add_pairs::<T, U, _>(a),
+            I8 => call!(vpaddlq_s8; a),
+            U8 => call!(vpaddlq_u8; a),
+            I16 => call!(vpaddlq_s16; a),
+            U16 => call!(vpaddlq_u16; a),
+            _ => call!(vpaddlq_s32; a),
+        }
+    }
+
+    #[inline(always)]
+    fn raw_round_to_i32(self, a: Reg) -> Reg {
+        // NEON saturates, and turns NaN into 0.
+        let fits = self.raw_lt::<f32>(a, self.raw_splat(2_147_483_648f32));
+        self.raw_select::<i32>(fits, call!(vcvtnq_s32_f32; a), self.raw_splat(i32::MIN))
+    }
+
+    #[inline(always)]
+    fn raw_round_to_f32(self, a: Reg) -> Reg {
+        call!(vcvtq_f32_s32; a)
+    }
+
+    #[inline(always)]
+    fn raw_swap<const BYTES: usize>(self, a: Reg) -> Reg {
+        match BYTES {
+            1 => call!(vrev16q_u8; a),
+            2 => call!(vrev32q_u16; a),
+            4 => call!(vrev64q_u32; a),
+            _ => call!(vextq_u8::<8>; a, a),
+        }
+    }
+
+    #[inline(always)]
+    fn raw_lookup(self, indices: Reg, table: [u8; 16]) -> Reg {
+        call!(vqtbl1q_u8; table, self.raw_logic::<{ Logic::AND }>(indices, self.raw_splat(0x8fu8)))
+    }
+
+    #[inline(always)]
+    fn raw_compress<T: Lane>(self, bits: u64, a: Reg) -> Reg {
+        static SHUFFLES: [[u8; 16]; 16] = lanewise::compress_shuffles();
+        match T::SIZE {
+            4 => call!(vqtbl1q_u8; a, SHUFFLES[bits as usize % 16]),
+            _ => lanewise::compress::<T, _>(bits, a),
+        }
+    }
+}

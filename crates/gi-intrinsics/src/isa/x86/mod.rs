@@ -1,0 +1,153 @@
+//! The four x86 tiers, as one implementation that picks each instruction by register width.
+//!
+//! Every `unsafe` block here calls intrinsics, under one argument: an [`X86<L>`] is made only in
+//! [`run`], once the CPU is known to have tier `L`, and each intrinsic stands in an arm that only
+//! tiers with its instruction reach. The test run on emulated old CPUs checks the second half.
+
+/// Calls the intrinsic for this tier's width, on arguments resized to its parameters.
+macro_rules! by_width {
+    ($xmm:expr, $ymm:expr, $zmm:expr; $($arg:expr),*) => {
+        // SAFETY: see the module docs.
+        unsafe {
+            match const { size_of::<L::Reg>() } {
+                16 => resize($xmm($(resize($arg)),*)),
+                32 => resize($ymm($(resize($arg)),*)),
+                _ => resize($zmm($(resize($arg)),*)),
+            }
+        }
+    };
+}
+
+/// Calls one intrinsic, on arguments resized to its parameters.
+macro_rules! call {
+    ($intrinsic:expr; $($arg:expr),*) => {
+        // SAFETY: see the module docs.
+        unsafe { resize($intrinsic($(resize($arg)),*)) }
+    };
+}
+
+mod arithmetic;
+mod convert;
+mod detect;
+mod masks;
+mod shuffle;
+
+use core::{arch::x86_64::*, fmt::Debug, marker::PhantomData};
+
+use bytemuck::Pod;
+pub(crate) use detect::best;
+
+use super::{Isa, Logic, lanewise, memory, resize, scalar};
+use crate::{Backend, FloatLane, IntLane, Kernel, Lane, Narrow, Simd, Widen, lane::id::*};
+
+trait Tier: Copy + Debug + Send + Sync {
+    type Reg: Pod;
+    type Flags: Pod;
+    const BACKEND: Backend;
+    const SSE42: bool = Self::BACKEND as u8 >= Backend::Sse42 as u8;
+    const AVX2: bool = Self::BACKEND as u8 >= Backend::Avx2 as u8;
+    const AVX512: bool = Self::BACKEND as u8 >= Backend::Avx512 as u8;
+}
+
+#[derive(Clone, Copy, Debug)]
+struct X86<L>(PhantomData<L>);
+
+macro_rules! tiers {
+    ($($tier:ident, $reg:ty, $flags:ty, $features:literal;)*) => {
+        $(
+            #[derive(Clone, Copy, Debug)]
+            struct $tier;
+
+            impl Tier for $tier {
+                type Reg = $reg;
+                type Flags = $flags;
+                const BACKEND: Backend = Backend::$tier;
+            }
+
+            impl $tier {
+                #[target_feature(enable = $features)]
+                fn enter<K: Kernel>(kernel: K) -> K::Output {
+                    kernel.run(X86::<Self>(PhantomData))
+                }
+            }
+        )*
+
+        /// # Safety
+        /// The CPU supports `backend`.
+        #[inline]
+        pub(crate) unsafe fn run<K: Kernel>(backend: Backend, kernel: K) -> K::Output {
+            match backend {
+                // SAFETY: the caller vouches for the tier's features.
+                $(Backend::$tier => unsafe { $tier::enter(kernel) },)*
+                _ => scalar::run(kernel),
+            }
+        }
+    };
+}
+
+tiers! {
+    Sse2, __m128i, __m128i, "sse2";
+    Sse42, __m128i, __m128i, "sse4.2,popcnt";
+    Avx2, __m256i, __m256i, "avx2,fma,f16c,popcnt";
+    Avx512, __m512i, u64, "avx512f,avx512bw,avx512dq,avx512vl,popcnt";
+}
+
+impl<L: Tier> Simd for X86<L> {
+    const BACKEND: Backend = L::BACKEND;
+    const FUSED: bool = L::AVX2;
+}
+
+// A trait has one `impl` block, so each file contributes its methods as a macro.
+impl<L: Tier> Isa for X86<L> {
+    type Reg = L::Reg;
+    type Flags = L::Flags;
+
+    arithmetic::methods!();
+    convert::methods!();
+    masks::methods!();
+    shuffle::methods!();
+
+    #[inline(always)]
+    fn raw_load_partial(self, bytes: &[u8]) -> L::Reg {
+        if const { !L::AVX512 } {
+            return memory::load_partial(bytes);
+        }
+        // SAFETY: the tier has AVX-512 BW, and masked-off bytes are neither read nor faulted on.
+        resize(unsafe { _mm512_maskz_loadu_epi8(low_bits(bytes.len()), bytes.as_ptr().cast()) })
+    }
+
+    #[inline(always)]
+    fn raw_store_partial(self, reg: L::Reg, bytes: &mut [u8]) {
+        if const { !L::AVX512 } {
+            return memory::store_partial(reg, bytes);
+        }
+        // SAFETY: the tier has AVX-512 BW, and masked-off bytes are neither written nor faulted on.
+        unsafe {
+            _mm512_mask_storeu_epi8(bytes.as_mut_ptr().cast(), low_bits(bytes.len()), resize(reg))
+        }
+    }
+
+    #[inline(always)]
+    fn raw_prefetch(self, address: *const u8) {
+        // SAFETY: every tier has SSE, and a prefetch never faults.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+    }
+
+    #[inline(always)]
+    fn raw_splat<T: Lane>(self, value: T) -> L::Reg {
+        match T::ID {
+            I8 | U8 => by_width!(_mm_set1_epi8, _mm256_set1_epi8, _mm512_set1_epi8; value),
+            I16 | U16 => by_width!(_mm_set1_epi16, _mm256_set1_epi16, _mm512_set1_epi16; value),
+            I32 | U32 => by_width!(_mm_set1_epi32, _mm256_set1_epi32, _mm512_set1_epi32; value),
+            I64 | U64 => by_width!(_mm_set1_epi64x, _mm256_set1_epi64x, _mm512_set1_epi64; value),
+            F32 => by_width!(_mm_set1_ps, _mm256_set1_ps, _mm512_set1_ps; value),
+            _ => by_width!(_mm_set1_pd, _mm256_set1_pd, _mm512_set1_pd; value),
+        }
+    }
+}
+
+/// The lowest `count` bits, up to all 64.
+#[inline(always)]
+fn low_bits(count: usize) -> u64 {
+    if count >= 64 { u64::MAX } else { (1 << count) - 1 }
+}

@@ -1,0 +1,98 @@
+//! The token that a kernel receives: it makes vectors and drives loops.
+
+use core::fmt::Debug;
+
+use crate::{Backend, Lane, Mask, Slices, Vector, Widen, blocks, isa::Isa};
+
+/// The size of the widest vector of any back end, for sizing arrays.
+pub const MAX_VECTOR_BYTES: usize = 64;
+
+/// Proof that the CPU has a back end, and the way to make its vectors. Sealed: [`Cpu::run`] hands
+/// one to each [`Kernel`].
+///
+/// [`Cpu::run`]: crate::Cpu::run
+/// [`Kernel`]: crate::Kernel
+pub trait Simd: Copy + Debug + Send + Sync + Isa {
+    /// Which back end this is.
+    const BACKEND: Backend;
+
+    /// Whether [`Vector::mul_add`] rounds once.
+    const FUSED: bool;
+
+    /// The number of `T` in a vector: a power of two. Vectors have at least 16 bytes.
+    #[inline(always)]
+    fn lanes<T: Lane>(self) -> usize {
+        const { Self::BYTES / T::SIZE }
+    }
+
+    /// `value` in every lane.
+    #[inline(always)]
+    fn splat<T: Lane>(self, value: T) -> Vector<T, Self> {
+        Vector::new(self, self.raw_splat(value))
+    }
+
+    /// The elements from `x[at]` on. Lanes past the end of `x` are zero, and nothing there is read.
+    #[inline(always)]
+    fn load<T: Lane>(self, x: &[T], at: usize) -> Vector<T, Self> {
+        self.load_as(x, at)
+    }
+
+    /// As [`load`](Self::load), with each element converted exactly to `U`.
+    #[inline(always)]
+    fn load_as<U: Lane, T: Widen<U>>(self, x: &[T], at: usize) -> Vector<U, Self> {
+        let reg = self.raw_load(x, at, self.lanes::<U>());
+        Vector::new(self, if const { T::ID == U::ID } { reg } else { self.raw_widen::<T, U>(reg) })
+    }
+
+    /// As [`load_as`](Self::load_as), with lanes past the end of `x` taken from `fill`.
+    #[inline(always)]
+    fn load_or<U: Lane, T: Widen<U>>(
+        self,
+        x: &[T],
+        at: usize,
+        fill: Vector<U, Self>,
+    ) -> Vector<U, Self> {
+        let (loaded, present) = (self.load_as(x, at), x.len().saturating_sub(at));
+        if present >= self.lanes::<U>() {
+            loaded
+        } else {
+            self.first_lanes(present).select(loaded, fill)
+        }
+    }
+
+    /// A mask of the first `count` lanes, or of all if there are no more.
+    #[inline(always)]
+    fn first_lanes<T: Lane>(self, count: usize) -> Mask<T, Self> {
+        Mask::new(self, self.raw_first_lanes::<T>(count.min(self.lanes::<T>())))
+    }
+
+    /// Hints that `x[at]` will be needed soon. `at` may lie past the end.
+    #[inline(always)]
+    fn prefetch<T>(self, x: &[T], at: usize) {
+        self.raw_prefetch(x.as_ptr().wrapping_add(at).cast());
+    }
+
+    /// Calls `body(start, block)` for each block of `step` elements (at least 1) in order, then
+    /// once for the shorter rest, if any. Several slices advance together and end with the shortest.
+    ///
+    /// To unroll, make `step` a multiple of [`lanes`](Self::lanes). The body is compiled twice,
+    /// and in the copy for whole blocks its loads and stores have no bounds checks. Mark it
+    /// `#[inline(always)]`.
+    #[inline(always)]
+    fn for_each_block<B: Slices>(self, slices: B, step: usize, body: impl FnMut(usize, B)) {
+        blocks::in_order(slices, step.max(1), body);
+    }
+
+    /// Visits the blocks of [`for_each_block`](Self::for_each_block), taking turns between four
+    /// distant parts of the slices, which reads faster from main memory. The order depends only on
+    /// the length and `step`. Blocks should span at least a cache line.
+    #[inline(always)]
+    fn for_each_block_interleaved<B: Slices>(
+        self,
+        slices: B,
+        step: usize,
+        body: impl FnMut(usize, B),
+    ) {
+        blocks::interleaved(slices, step.max(1), body);
+    }
+}
