@@ -1,1 +1,12 @@
-//! Test support.
+//! What the tests, benchmarks and maintainers' commands share. Not published.
+
+mod guarded;
+mod harness;
+mod rng;
+
+pub use guarded::{Guarded, Placement};
+pub use harness::{
+    Setup, backends, cases, check_map, check_output, check_values, check_zip, lengths,
+    property_config, same,
+};
+pub use rng::Rng;

@@ -1,0 +1,101 @@
+//! Buffers that fault on access past their ends.
+
+use std::{
+    marker::PhantomData,
+    ops::{Deref, DerefMut, Range},
+    slice,
+};
+
+use bytemuck::Pod;
+use region::{Allocation, Protection};
+
+/// Fills the accessible bytes around the data, and outputs before they are written.
+const CANARY: u8 = 0xa5;
+
+/// Where a buffer lies between its two guard pages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Placement {
+    /// It ends at a guard page.
+    End,
+    /// It starts at a guard page.
+    Start,
+    /// It starts one element after a guard page, so no vector is aligned.
+    Odd,
+}
+
+/// A slice between two inaccessible pages. Dropping it checks that nothing around it was written.
+pub struct Guarded<T> {
+    pages: Allocation,
+    accessible: Range<usize>,
+    data: Range<usize>,
+    element: PhantomData<T>,
+}
+
+impl<T: Pod> Guarded<T> {
+    /// A copy of `values`.
+    pub fn new(values: &[T], placement: Placement) -> Self {
+        let mut buffer = Self::output(values.len(), placement);
+        buffer.copy_from_slice(values);
+        buffer
+    }
+
+    /// `len` elements of a fixed junk pattern.
+    pub fn output(len: usize, placement: Placement) -> Self {
+        let (page, size) = (region::page::size(), len * size_of::<T>());
+        let accessible = page..page + (size + size_of::<T>()).next_multiple_of(page);
+        let mut pages = region::alloc(accessible.end + page, Protection::NONE).expect("pages");
+        let first = pages.as_mut_ptr::<u8>().wrapping_add(page);
+        // SAFETY: the range lies within the allocation, which nothing else refers to yet.
+        unsafe {
+            region::protect(first, accessible.len(), Protection::READ_WRITE).expect("access");
+            first.write_bytes(CANARY, accessible.len());
+        }
+        let start = match placement {
+            Placement::End => accessible.end - size,
+            Placement::Start => page,
+            Placement::Odd => page + size_of::<T>(),
+        };
+        Self { pages, accessible, data: start..start + size, element: PhantomData }
+    }
+}
+
+impl<T> Guarded<T> {
+    fn bytes(&self, range: Range<usize>) -> &[u8] {
+        // SAFETY: callers pass parts of `accessible`, which is readable and initialized.
+        unsafe { slice::from_raw_parts(self.pages.as_ptr::<u8>().add(range.start), range.len()) }
+    }
+}
+
+impl<T: Pod> Deref for Guarded<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        bytemuck::cast_slice(self.bytes(self.data.clone()))
+    }
+}
+
+impl<T: Pod> DerefMut for Guarded<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        let start = self.pages.as_mut_ptr::<u8>().wrapping_add(self.data.start);
+        // SAFETY: `data` is writable and initialized, and `self` is borrowed exclusively.
+        bytemuck::cast_slice_mut(unsafe { slice::from_raw_parts_mut(start, self.data.len()) })
+    }
+}
+
+impl<T> Drop for Guarded<T> {
+    fn drop(&mut self) {
+        let before = self.bytes(self.accessible.start..self.data.start);
+        let after = self.bytes(self.data.end..self.accessible.end);
+        let mut nearby = before.iter().rev().take(256).chain(after.iter().take(256));
+        assert!(
+            std::thread::panicking() || nearby.all(|&byte| byte == CANARY),
+            "a write outside the slice"
+        );
+    }
+}
+
+impl<T: Pod + std::fmt::Debug> std::fmt::Debug for Guarded<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.deref().fmt(f)
+    }
+}
