@@ -1,1 +1,49 @@
-//! Integer inference kernels.
+#![doc = include_str!("../README.md")]
+//!
+//! # Conventions
+//! Every kernel takes `(cpu, inputs, parameters, output)`. Slices may have any length and
+//! alignment; nothing is read or written past their ends, and nothing is allocated. Parameters are
+//! checked once, when they are built, and are meant to be reused. No input panics.
+//!
+//! | To | Use |
+//! |---|---|
+//! | choose a scale and zero point | [`QuantParams`], [`choose_params`] |
+//! | go between floats and codes | [`quantize`], [`dequantize`], their `_per_axis` forms, [`widen`] |
+//! | change scale | [`requantize`], [`requantize_acc`], [`multiply`] |
+//! | add | [`add`], [`add_plain`] |
+//! | reduce along an axis | [`reduce`] |
+//! | normalize rows | [`softmax`] |
+//! | work with TensorFlow's min/max form | [`ranged`] |
+#![no_std]
+#![forbid(unsafe_code)]
+// Private supertraits seal the public ones and keep their methods out of reach.
+#![allow(private_bounds)]
+
+mod affine;
+mod axis;
+mod element;
+mod elementwise;
+mod encode;
+mod error;
+mod grid;
+mod multiplier;
+mod params;
+mod plain;
+
+pub use affine::{
+    AccRequantizer, Adder, Requantizer, add, dequantize, dequantize_per_axis, quantize,
+    quantize_per_axis, requantize, requantize_acc, requantize_acc_per_axis,
+};
+pub use axis::Axis;
+pub use element::{Code, Float, Integer};
+pub use error::Error;
+pub use gi_intrinsics::{Backend, Cpu, bf16, f16};
+pub use grid::{Grid, Range, choose_params};
+pub use multiplier::{Multiplier, multiply};
+pub use params::{QuantParams, Rounding};
+pub use plain::{Addend, add_plain, widen};
+
+/// Whether `Vector::lookup` is one instruction. Elsewhere a plain table is faster.
+const fn has_byte_shuffle<S: gi_intrinsics::Simd>() -> bool {
+    !matches!(S::BACKEND, Backend::Scalar | Backend::Sse2)
+}

@@ -1,0 +1,135 @@
+//! Floats to 8-bit codes.
+
+use core::marker::PhantomData;
+
+use bytemuck::must_cast_slice_mut;
+use gi_intrinsics::{Cpu, Simd, Vector};
+
+use super::channels::{Channel, Constants, PerChannel, map_per_axis, map_per_tensor};
+use crate::{
+    Axis, Code, Error, Float, QuantParams, Rounding,
+    elementwise::quarters,
+    encode::{Encoder, ONE_LEVEL, encode, levels_unless_near_tie},
+};
+
+/// `clamp(round(x / scale) + zero_point)` for each element.
+///
+/// The result is exactly that of an `f32` division, on every back end; multiplying by `1 / scale`
+/// would differ next to ties. Ties follow [`QuantParams::rounding`]. Infinities and huge values
+/// saturate, and NaN gives the zero point (clamped).
+///
+/// # Errors
+/// [`Error::Length`] if the slices differ in length.
+///
+/// ```
+/// use qkernels::{Cpu, QuantParams, dequantize, quantize};
+///
+/// let (cpu, params) = (Cpu::detect(), QuantParams::<i8>::from_scale(0.5, -3)?);
+/// let (mut codes, mut restored) = ([0; 4], [0.0; 4]);
+/// quantize(cpu, &[0.25f32, -1.1, 1e10, f32::NAN], params, &mut codes)?;
+/// assert_eq!(codes, [-2, -5, 127, -3]);
+/// dequantize(cpu, &codes, params, &mut restored)?;
+/// assert_eq!(restored, [0.5, -1.0, 65.0, 0.0]);
+/// # Ok::<(), qkernels::Error>(())
+/// ```
+#[inline]
+pub fn quantize<F: Float, Q: Code>(
+    cpu: Cpu,
+    x: &[F],
+    params: QuantParams<Q>,
+    out: &mut [Q],
+) -> Result<(), Error> {
+    map_per_tensor(cpu, x, Quantize::new::<Q>(), channel(&params), must_cast_slice_mut(out))
+}
+
+/// [`quantize`] with one entry of `params` for each index of `axis`.
+///
+/// # Errors
+/// [`Error::Length`] unless the slices match the axis.
+///
+/// ```
+/// use qkernels::{Axis, Cpu, QuantParams, quantize_per_axis};
+///
+/// let rows = [QuantParams::<i8>::from_scale(1.0, 0)?, QuantParams::from_scale(0.01, 0)?];
+/// let (weights, mut codes) = ([10.0f32, -20.0, 0.1, -0.2], [0; 4]);
+/// quantize_per_axis(Cpu::detect(), &weights, Axis::of(&[2, 2], 0)?, &rows, &mut codes)?;
+/// assert_eq!(codes, [10, -20, 10, -20]);
+/// # Ok::<(), qkernels::Error>(())
+/// ```
+pub fn quantize_per_axis<F: Float, Q: Code>(
+    cpu: Cpu,
+    x: &[F],
+    axis: Axis,
+    params: &[QuantParams<Q>],
+    out: &mut [Q],
+) -> Result<(), Error> {
+    map_per_axis(cpu, x, axis, Quantize::new::<Q>(), params, channel, must_cast_slice_mut(out))
+}
+
+/// Bounds the estimate's error, in 65536ths of a level. Quotients that decide a code are below
+/// 256, so the rounded gain costs at most 1, and the division that it stands for, the product, the
+/// sum and the conversion at most ½ each.
+const MARGIN: i32 = 4;
+
+const GAIN: usize = 0;
+const OFFSET: usize = 1;
+const SCALE: usize = 2;
+/// 1 if ties go away from zero, otherwise 0.
+const AWAY: usize = 3;
+
+#[inline]
+fn channel<Q: Code>(params: &QuantParams<Q>) -> Channel {
+    let encoder = Encoder::new(*params);
+    let mut words = [0; 4];
+    words[GAIN] = (ONE_LEVEL / params.scale()).to_bits() as i32;
+    words[OFFSET] = ((f32::from(encoder.zero) + 0.5) * ONE_LEVEL + MARGIN as f32).to_bits() as i32;
+    words[SCALE] = params.scale().to_bits() as i32;
+    words[AWAY] = (params.rounding() == Rounding::Away).into();
+    Channel { words, encoder }
+}
+
+#[derive(Clone, Copy)]
+struct Quantize<F> {
+    flip: u8,
+    input: PhantomData<F>,
+}
+
+impl<F> Quantize<F> {
+    fn new<Q: Code>() -> Self {
+        Self { flip: Q::FLIP, input: PhantomData }
+    }
+}
+
+impl<F: Float> PerChannel<F> for Quantize<F> {
+    type Out = u8;
+
+    #[inline(always)]
+    fn block<S: Simd>(self, simd: S, constants: impl Constants, x: &[F], out: &mut [u8]) {
+        let x = quarters!(simd, |at| simd.load_as::<f32, F>(x, at));
+        let lanes = simd.lanes::<f32>();
+        let estimates = quarters!(simd, |at| {
+            x[at / lanes].mul_add(
+                constants.word(simd, GAIN, at).cast(),
+                constants.word(simd, OFFSET, at).cast(),
+            )
+        });
+        let levels = match levels_unless_near_tie(estimates, MARGIN) {
+            Some(levels) => levels,
+            None => quarters!(simd, |at| divide(x[at / lanes], constants, at)),
+        };
+        encode(levels, constants.clamp(simd), self.flip).store(out, 0);
+    }
+}
+
+/// The levels by their definition.
+#[inline(always)]
+fn divide<S: Simd>(x: Vector<f32, S>, constants: impl Constants, at: usize) -> Vector<i32, S> {
+    let simd = x.simd();
+    let steps = x / constants.word(simd, SCALE, at).cast();
+    let steps = steps.unordered(steps).select(simd.splat(0.0), steps);
+    let steps = steps.min(simd.splat(512.0)).max(simd.splat(-512.0));
+    // A tie's last bit is clear, so setting it moves a tie away from zero, and nothing onto one.
+    let steps = steps | constants.word(simd, AWAY, at).cast();
+    let zero = constants.word(simd, OFFSET, at).cast::<f32>().round_to_i32() >> 16;
+    steps.round_to_i32() + zero
+}

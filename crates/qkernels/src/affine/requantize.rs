@@ -1,0 +1,159 @@
+//! 8-bit codes to 8-bit codes of another scale.
+
+use core::{array, marker::PhantomData};
+
+use bytemuck::{must_cast, must_cast_slice, must_cast_slice_mut};
+use gi_intrinsics::{Cpu, Simd, Vector};
+
+use crate::{
+    Code, Error, Multiplier, QuantParams,
+    elementwise::{Elementwise, map},
+    has_byte_shuffle,
+};
+
+/// Prepared tables for [`requantize`].
+///
+/// ```
+/// use qkernels::{Cpu, QuantParams, Requantizer, requantize};
+///
+/// let (from, to) = (QuantParams::<i8>::from_scale(0.1, 0)?, QuantParams::<u8>::from_scale(0.2, 128)?);
+/// let mut codes = [0; 3];
+/// requantize(Cpu::detect(), &[-100, 0, 50], &Requantizer::new(from, to)?, &mut codes)?;
+/// assert_eq!(codes, [78, 128, 153]);
+/// # Ok::<(), qkernels::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Requantizer<I, O> {
+    /// The output byte for each input byte.
+    table: [u8; 256],
+    line: Line,
+    codes: PhantomData<(I, O)>,
+}
+
+impl<I: Code, O: Code> Requantizer<I, O> {
+    /// Prepares to turn codes of `input` into codes of `output`.
+    ///
+    /// # Errors
+    /// [`Error::Multiplier`] if the input scale is 2³⁰ times the output's, or more.
+    pub fn new(input: QuantParams<I>, output: QuantParams<O>) -> Result<Self, Error> {
+        let multiplier = Multiplier::new(f64::from(input.scale()) / f64::from(output.scale()))?;
+        let table = array::from_fn(|byte| {
+            let code: i32 = I::wrapping_from(byte as i32).into();
+            must_cast(output.code(multiplier.apply(code - input.zero_point())))
+        });
+        let line =
+            Line::new(&table, multiplier, input.zero_point() as u8, I::FLIP, output.zero_point());
+        Ok(Self { table, line, codes: PhantomData })
+    }
+}
+
+/// Rescales each code, bit-exact with LiteRT's reference kernel: [`Multiplier::apply`] with the
+/// ratio of the scales on the code less its zero point, then the output's zero point and clamp.
+///
+/// # Errors
+/// [`Error::Length`] if the slices differ in length.
+#[inline]
+pub fn requantize<I: Code, O: Code>(
+    cpu: Cpu,
+    x: &[I],
+    requantizer: &Requantizer<I, O>,
+    out: &mut [O],
+) -> Result<(), Error> {
+    let op = Requantize { table: &requantizer.table, line: requantizer.line };
+    map(cpu, must_cast_slice(x), op, must_cast_slice_mut(out))
+}
+
+/// The table as five byte shuffles in place of sixteen.
+///
+/// Between its saturated ends the table is ⌊steps·m + c⌋, with one c on each side of the zero
+/// point. With steps = 16·high + low, that is one integer for `high`, one for `low`, and a carry
+/// when their fractions reach 1. Ranking the 16 fractions makes the carry a byte comparison.
+#[derive(Clone, Copy, Debug)]
+struct Line {
+    zero_point: u8,
+    flip: u8,
+    high_whole: [u8; 16],
+    /// The least rank that carries.
+    high_carry: [u8; 16],
+    low_whole: [u8; 16],
+    low_rank: [u8; 16],
+    /// Steps wrap, so the lowest 16 codes may share a `high` with the highest. This XOR mends them.
+    patch: [u8; 16],
+    /// The levels at which the table stops being constant, and its values beyond them.
+    ends: [(u8, u8); 2],
+}
+
+impl Line {
+    fn new(
+        table: &[u8; 256],
+        multiplier: Multiplier,
+        zero_point: u8,
+        flip: u8,
+        output_zero: i32,
+    ) -> Self {
+        let (mantissa, bits) = (i64::from(multiplier.mantissa()), multiplier.fraction_bits());
+        let fraction = |product: i64| product & ((1 << bits) - 1);
+        let low_product: [i64; 16] = array::from_fn(|low| low as i64 * mantissa);
+        let high_product: [i64; 16] = array::from_fn(|high| {
+            let negative = 16 * high > usize::from(!(zero_point ^ flip));
+            (16 * high as i64 - 256 * i64::from(negative)) * mantissa
+                + multiplier.rounding(negative)
+        });
+        let rank = |of: i64| low_product.iter().filter(|&&low| fraction(low) < of).count() as u8;
+        let high_whole =
+            high_product.map(|product| ((product >> bits) + i64::from(output_zero)) as u8);
+        let high_carry = high_product.map(|product| rank((1 << bits) - fraction(product)));
+        let low_whole = low_product.map(|product| (product >> bits) as u8);
+        let low_rank = low_product.map(|product| rank(fraction(product)));
+
+        let wanted = |level: u8| table[usize::from(level ^ flip)];
+        let patch = array::from_fn(|level| {
+            let steps = usize::from((level as u8 ^ flip).wrapping_sub(zero_point));
+            let (high, low) = (steps / 16, steps % 16);
+            let carry = u8::from(low_rank[low] >= high_carry[high]);
+            wanted(level as u8) ^ high_whole[high].wrapping_add(low_whole[low]).wrapping_add(carry)
+        });
+        let bottom = (0..=255).rfind(|&level| wanted(level) == wanted(0)).unwrap_or(0);
+        let top = (0..=255).find(|&level| wanted(level) == wanted(255)).unwrap_or(255);
+        let ends = [(bottom, wanted(0)), (top, wanted(255))];
+        Self { zero_point, flip, high_whole, high_carry, low_whole, low_rank, patch, ends }
+    }
+
+    #[inline(always)]
+    fn apply<S: Simd>(&self, codes: Vector<u8, S>) -> Vector<u8, S> {
+        let simd = codes.simd();
+        let steps = codes - simd.splat(self.zero_point);
+        let (high, low) = (steps >> 4, steps & simd.splat(15));
+        let no_carry =
+            low.lookup(self.low_rank).cast::<i8>().lt(high.lookup(self.high_carry).cast());
+        let carry = no_carry.cast().select(simd.splat(0), simd.splat(1));
+        let line = high.lookup(self.high_whole) + low.lookup(self.low_whole) + carry;
+
+        let levels = codes ^ simd.splat(self.flip);
+        let line = line ^ levels.saturating_add(simd.splat(128 - 16)).lookup(self.patch);
+        let [(bottom, least), (top, greatest)] = self.ends;
+        let line = levels.gt(simd.splat(bottom)).select(line, simd.splat(least));
+        levels.lt(simd.splat(top)).select(line, simd.splat(greatest))
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Requantize<'a> {
+    table: &'a [u8; 256],
+    line: Line,
+}
+
+impl Elementwise<&[u8]> for Requantize<'_> {
+    type Out = u8;
+
+    #[inline(always)]
+    fn block<S: Simd>(&self, simd: S, _: usize, x: &[u8], out: &mut [u8]) {
+        if const { has_byte_shuffle::<S>() } {
+            self.line.apply(simd.load(x, 0)).store(out, 0);
+        } else {
+            for (out, &code) in out.iter_mut().zip(x) {
+                *out = self.table[usize::from(code)];
+            }
+        }
+    }
+}

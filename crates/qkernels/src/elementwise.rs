@@ -1,0 +1,119 @@
+//! The loop that all elementwise kernels share: length checks, threads, dispatch and blocks.
+
+use gi_intrinsics::{Cpu, Kernel, Simd, Slices};
+
+use crate::{Error, error::check_len};
+
+/// The elements in one thread's part: tens of microseconds of work.
+pub(crate) const GRAIN: usize = 1 << 17;
+
+/// An operation on blocks of as many elements as a vector has bytes: four vectors of 32-bit lanes.
+pub(crate) trait Elementwise<X>: Copy + Sync {
+    type Out: Send;
+
+    /// `start` is the block's position in the slices of this dispatch.
+    fn block<S: Simd>(&self, simd: S, start: usize, x: X, out: &mut [Self::Out]);
+}
+
+/// One input slice, or two.
+pub(crate) trait Inputs: Slices + Copy + Sync {
+    fn common_len(self) -> Result<usize, Error>;
+    fn part(self, start: usize, len: usize) -> Self;
+}
+
+impl<T: Sync> Inputs for &[T] {
+    #[inline]
+    fn common_len(self) -> Result<usize, Error> {
+        Ok(self.len())
+    }
+
+    #[inline]
+    fn part(self, start: usize, len: usize) -> Self {
+        &self[start..start + len]
+    }
+}
+
+impl<T: Sync> Inputs for (&[T], &[T]) {
+    #[inline]
+    fn common_len(self) -> Result<usize, Error> {
+        check_len(self.0.len(), self.1.len()).map(|()| self.0.len())
+    }
+
+    #[inline]
+    fn part(self, start: usize, len: usize) -> Self {
+        (self.0.part(start, len), self.1.part(start, len))
+    }
+}
+
+/// Applies `op` to all of `x`.
+#[inline]
+pub(crate) fn map<X: Inputs, E: Elementwise<X>>(
+    cpu: Cpu,
+    x: X,
+    op: E,
+    out: &mut [E::Out],
+) -> Result<(), Error> {
+    check_len(x.common_len()?, out.len())?;
+    cpu.for_each_part(out, GRAIN, |start, out| {
+        map_on_this_thread(cpu, x.part(start, out.len()), &op, out)
+    });
+    Ok(())
+}
+
+#[inline]
+pub(crate) fn map_on_this_thread<X: Inputs, E: Elementwise<X>>(
+    cpu: Cpu,
+    x: X,
+    op: &E,
+    out: &mut [E::Out],
+) {
+    cpu.run(Blocks { x, op, out });
+}
+
+struct Blocks<'a, X, E: Elementwise<X>> {
+    x: X,
+    op: &'a E,
+    out: &'a mut [E::Out],
+}
+
+impl<X: Inputs, E: Elementwise<X>> Kernel for Blocks<'_, X, E> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) {
+        // A local copy cannot alias the output, so its constants stay in registers.
+        let op = *self.op;
+        simd.for_each_block(
+            (self.x, self.out),
+            simd.lanes::<u8>(),
+            #[inline(always)]
+            |start, (x, out)| op.block(simd, start, x, out),
+        );
+    }
+}
+
+/// The four vectors of a block's 32-bit lanes, with `$at` as each one's position.
+macro_rules! quarters {
+    ($simd:expr, |$at:ident| $value:expr) => {
+        [
+            {
+                let $at = 0;
+                $value
+            },
+            {
+                let $at = $simd.lanes::<i32>();
+                $value
+            },
+            {
+                let $at = 2 * $simd.lanes::<i32>();
+                $value
+            },
+            {
+                let $at = 3 * $simd.lanes::<i32>();
+                $value
+            },
+        ]
+    };
+}
+
+pub(crate) use quarters;

@@ -1,0 +1,107 @@
+//! The crate's errors.
+
+/// Why parameters were refused or a kernel did not run. Unless a function says otherwise, a failed
+/// call leaves its output untouched.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A slice does not have the length that the other arguments call for.
+    #[error("expected {expected} elements, found {found}")]
+    Length {
+        /// The length that would fit.
+        expected: usize,
+        /// The slice's length.
+        found: usize,
+    },
+    /// The shape has no such axis.
+    #[error("axis {axis} does not exist in a shape of rank {rank}")]
+    NoSuchAxis {
+        /// The axis asked for.
+        axis: usize,
+        /// The number of axes.
+        rank: usize,
+    },
+    /// The product of a shape's extents does not fit `usize`.
+    #[error("the shape has too many elements")]
+    ShapeOverflow,
+    /// The operation needs at least one element along its axis.
+    #[error("the axis is empty")]
+    EmptyAxis,
+    /// The axis has indices that the output type cannot hold.
+    #[error("an axis of {0} elements is too long for the index type")]
+    IndexOverflow(usize),
+    /// A sum of codes, less their zero points, does not fit `i32`.
+    #[error("the centred sum does not fit i32")]
+    SumOverflow,
+    /// The input is not a whole number of rows.
+    #[error("{len} elements are not a whole number of rows of {row_len}")]
+    PartialRow {
+        /// The input's length.
+        len: usize,
+        /// The length of a row.
+        row_len: usize,
+    },
+    /// A scale is not finite and positive.
+    #[error("scale {0:?} is not finite and positive")]
+    Scale(f32),
+    /// A zero point lies outside its type, or is not 0 for `i32`.
+    #[error("zero point {0} is not valid for this type")]
+    ZeroPoint(i32),
+    /// The codes of a grid or clamp are reversed, too few, or outside the type.
+    #[error("codes {least} to {greatest} are reversed, too few or outside the type")]
+    Codes {
+        /// The least code.
+        least: i32,
+        /// The greatest code.
+        greatest: i32,
+    },
+    /// The ends of a range are reversed or not finite.
+    #[error("range [{low:?}, {high:?}] is reversed or not finite")]
+    Range {
+        /// The low end.
+        low: f32,
+        /// The high end.
+        high: f32,
+    },
+    /// A range is so wide or narrow that the constants derived from it overflow or underflow.
+    #[error("range [{low:?}, {high:?}] is too wide or too narrow for this operation")]
+    RangeWidth {
+        /// The low end.
+        low: f32,
+        /// The high end.
+        high: f32,
+    },
+    /// A multiplier, often a ratio of scales, is negative, not finite or too large.
+    #[error("multiplier {0:?} is negative, not finite or too large")]
+    Multiplier(f64),
+    /// A multiplier's mantissa is negative, or its exponent lies outside −31 to 30.
+    #[error("mantissa {mantissa} is negative or exponent {exponent} is outside -31 to 30")]
+    MultiplierParts {
+        /// The mantissa.
+        mantissa: i32,
+        /// The exponent.
+        exponent: i32,
+    },
+    /// The requantizers of one axis do not all use the same method.
+    #[error("the requantizers mix the fixed and float methods")]
+    MixedMethods,
+    /// Softmax's β is not finite and positive, or overflows when multiplied by the input scale.
+    #[error("beta {0:?} is not finite and positive, or overflows with the input scale")]
+    Beta(f32),
+    /// Softmax's output scale is below 2⁻³².
+    #[error("softmax output scale {0:?} is below 2^-32")]
+    SoftmaxScale(f32),
+    /// The input holds a NaN, which has no code.
+    #[error("the input holds a NaN")]
+    Nan,
+}
+
+#[inline]
+pub(crate) fn check_len(expected: usize, found: usize) -> Result<(), Error> {
+    if expected == found { Ok(()) } else { Err(Error::Length { expected, found }) }
+}
+
+#[inline]
+pub(crate) fn check_scale(scale: f32) -> Result<(), Error> {
+    if scale.is_finite() && scale > 0.0 { Ok(()) } else { Err(Error::Scale(scale)) }
+}

@@ -1,0 +1,102 @@
+//! Elementwise kernels that involve no scale.
+
+use core::marker::PhantomData;
+
+use gi_intrinsics::{Cpu, Lane, Simd, Vector, Widen, bf16, f16};
+
+use crate::{
+    Error, Float,
+    elementwise::{Elementwise, map},
+};
+
+/// Converts each element exactly to `f32`, subnormals included. NaN stays NaN.
+///
+/// # Errors
+/// [`Error::Length`] if the slices differ in length.
+#[inline]
+pub fn widen<F: Float>(cpu: Cpu, x: &[F], out: &mut [f32]) -> Result<(), Error> {
+    map(cpu, x, ToF32, out)
+}
+
+#[derive(Clone, Copy)]
+struct ToF32;
+
+impl<F: Float> Elementwise<&[F]> for ToF32 {
+    type Out = f32;
+
+    #[inline(always)]
+    fn block<S: Simd>(&self, simd: S, _: usize, x: &[F], out: &mut [f32]) {
+        for k in 0..4 {
+            let at = k * simd.lanes::<f32>();
+            simd.load_as(x, at).store(out, at);
+        }
+    }
+}
+
+/// A type that [`add_plain`] adds, giving `O`: any [`Float`] gives `f32`, and `i8`, `u8` and `i32`
+/// give their own type or `i32`. Sealed.
+pub trait Addend<O: Lane>: Widen<O> + Sum<O> {}
+
+trait Sum<O: Lane> {
+    fn sum<S: Simd>(a: Vector<O, S>, b: Vector<O, S>) -> Vector<O, S>;
+}
+
+macro_rules! addends {
+    ($($($input:ty),+ => $output:ty, $sum:expr;)*) => {$($(
+        impl Addend<$output> for $input {}
+        impl Sum<$output> for $input {
+            #[inline(always)]
+            fn sum<S: Simd>(a: Vector<$output, S>, b: Vector<$output, S>) -> Vector<$output, S> {
+                $sum(a, b)
+            }
+        }
+    )+)*};
+}
+
+addends! {
+    f32, f16, bf16 => f32, core::ops::Add::add;
+    i8, u8 => i32, core::ops::Add::add;
+    i8 => i8, Vector::saturating_add;
+    u8 => u8, Vector::saturating_add;
+    i32 => i32, Vector::saturating_add;
+}
+
+/// `a + b` for each element. Floats follow IEEE 754; integers saturate to the output type.
+/// For quantized tensors, see [`add`](crate::add).
+///
+/// # Errors
+/// [`Error::Length`] if the slices differ in length.
+///
+/// ```
+/// use qkernels::{Cpu, add_plain};
+///
+/// let (x, mut narrow, mut wide) = ([100i8, -3], [0i8; 2], [0i32; 2]);
+/// add_plain(Cpu::detect(), &x, &x, &mut narrow)?;
+/// add_plain(Cpu::detect(), &x, &x, &mut wide)?;
+/// assert_eq!((narrow, wide), ([127, -6], [200, -6]));
+/// # Ok::<(), qkernels::Error>(())
+/// ```
+#[inline]
+pub fn add_plain<T: Addend<O>, O: Lane>(
+    cpu: Cpu,
+    a: &[T],
+    b: &[T],
+    out: &mut [O],
+) -> Result<(), Error> {
+    map(cpu, (a, b), AddPlain(PhantomData), out)
+}
+
+#[derive(Clone, Copy)]
+struct AddPlain<O>(PhantomData<O>);
+
+impl<T: Addend<O>, O: Lane> Elementwise<(&[T], &[T])> for AddPlain<O> {
+    type Out = O;
+
+    #[inline(always)]
+    fn block<S: Simd>(&self, simd: S, _: usize, (a, b): (&[T], &[T]), out: &mut [O]) {
+        for k in 0..size_of::<O>() {
+            let at = k * simd.lanes::<O>();
+            T::sum(simd.load_as(a, at), simd.load_as(b, at)).store(out, at);
+        }
+    }
+}
