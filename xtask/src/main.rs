@@ -1,8 +1,15 @@
 //! Maintainers' commands, run as `cargo xtask`. They spawn cargo and link none of the libraries.
 
+mod bench;
+mod cargo;
 mod ci;
+mod conformance;
+mod cross;
 mod python;
+mod target_features;
 mod workspace;
+
+use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
@@ -12,13 +19,28 @@ use clap::Parser;
 #[command(bin_name = "cargo xtask")]
 enum Task {
     /// Run everything that CI runs
-    Ci,
+    Ci(ci::Args),
+    /// Test on emulated aarch64 and old x86 CPUs, and check other targets
+    Cross(cross::Args),
+    /// Run a folder of vectors through the public API on each back end
+    Conformance(conformance::Args),
+    /// Time our kernels beside their peers
+    Bench(bench::Args),
 }
 
-fn main() -> Result<()> {
-    let task = Task::parse();
+fn run(task: Task) -> Result<()> {
     let sh = workspace::shell()?;
     match task {
-        Task::Ci => ci::run(&sh),
+        Task::Ci(args) => ci::run(&sh, &args),
+        Task::Cross(args) => cross::run(&sh, &args),
+        Task::Conformance(args) => conformance::run(&sh, &args),
+        Task::Bench(args) => bench::run(&sh, &args),
     }
+}
+
+fn main() -> ExitCode {
+    let result = run(Task::parse());
+    result
+        .inspect_err(|error| eprintln!("error: {error:#}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use xshell::Shell;
+use xshell::{Shell, cmd};
 
 /// The root of the checkout.
 pub(crate) fn root() -> &'static Path {
@@ -20,4 +20,10 @@ pub(crate) fn shell() -> Result<Shell> {
     let sh = Shell::new()?;
     sh.change_dir(root());
     Ok(sh)
+}
+
+/// The files that match a git `pattern` and are not ignored, relative to the root.
+pub(crate) fn tracked_files(sh: &Shell, pattern: &str) -> Result<Vec<PathBuf>> {
+    let listing = cmd!(sh, "git ls-files --cached --others --exclude-standard {pattern}").read()?;
+    Ok(listing.lines().map(PathBuf::from).filter(|file| sh.path_exists(file)).collect())
 }

@@ -1,0 +1,173 @@
+//! `cargo xtask bench`: sets up the peers, then builds and runs the `compare` program.
+
+use std::env;
+use std::path::{self, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+use xshell::{Shell, cmd};
+
+use crate::cargo::Build;
+use crate::python;
+use crate::workspace::{root, tool_dir};
+
+const DUMP_SAMPLES: usize = 16;
+const WHOLE_JOB_ROWS: [&str; 2] = ["calibrate/kl/2_threads", "calibrate/default"];
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Run only the jobs whose names contain one of these comma-separated words
+    filter: Option<String>,
+    /// Also write the results as JSON, one record per peer
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Our back end [default: the detected one]
+    #[arg(long, value_name = "NAME")]
+    backend: Option<String>,
+    /// Run at one size only: 32K or 16M elements
+    #[arg(long, value_parser = ["small", "large"])]
+    size: Option<String>,
+    /// What to compare with
+    #[arg(long, value_enum, default_value = "peers", conflicts_with_all = ["json", "docs"])]
+    against: Against,
+    /// Also write the table and chart of docs/performance.md
+    #[arg(long, conflicts_with_all = ["filter", "size"])]
+    docs: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Against {
+    /// Other libraries
+    Peers,
+    /// Our scalar back end, for every kernel
+    Scalar,
+    /// Our own time at 16M elements, for calls on 160M; and 20 ns, for calls on 16
+    Sizes,
+    /// Our kernels as a crate outside the workspace builds them
+    Downstream,
+}
+
+pub(crate) fn run(sh: &Shell, args: &Args) -> Result<()> {
+    let compare = Build::run(cmd!(sh, "cargo build --release -p benches --bin compare"))?
+        .binary("compare")?;
+    let against = args.against.to_possible_value().context("a hidden value")?;
+    let mut command =
+        cmd!(sh, "{compare} --against").arg(against.get_name()).args(&args.filter).quiet();
+    let json = args.json.as_ref().map(path::absolute).transpose()?;
+    let json = json.map(|file| file.display().to_string());
+    for (flag, value) in [("--json", &json), ("--backend", &args.backend), ("--size", &args.size)] {
+        if let Some(value) = value {
+            command = command.args([flag, value]);
+        }
+    }
+    command = command.args(args.docs.then_some("--docs"));
+
+    match args.against {
+        Against::Scalar | Against::Sizes => {}
+        Against::Downstream => {
+            ensure!(args.backend.is_none(), "the downstream build runs on the detected back end");
+            command = command.args(worker(&[downstream(sh)?.display().to_string()])?);
+        }
+        Against::Peers => {
+            let mut parts = vec![
+                ("The Rust peers", rust_worker(sh)),
+                ("The Python and C peers", python_worker(sh)),
+            ];
+            let mut words = args.filter.as_deref().unwrap_or_default().split(',');
+            if words.any(|word| WHOLE_JOB_ROWS.iter().any(|row| row.contains(word))) {
+                parts.push(("The whole job", whole_job(sh)));
+            }
+            for (name, arguments) in parts {
+                let missing = |error| vec!["--missing".into(), format!("{name}: {error:#}")];
+                command = command.args(arguments.unwrap_or_else(missing));
+            }
+        }
+    }
+    // One thread each, the system's own page size, and the kernels that OpenBLAS itself picks.
+    command = command.envs([
+        ("OMP_NUM_THREADS", "1"),
+        ("OPENBLAS_NUM_THREADS", "1"),
+        ("NUMPY_MADVISE_HUGEPAGE", "0"),
+    ]);
+    Ok(command.env_remove("OPENBLAS_CORETYPE").env_remove("OPENBLAS_L2_SIZE").run()?)
+}
+
+/// The arguments that give `compare` a worker.
+fn worker(command_line: &[String]) -> Result<Vec<String>> {
+    Ok(vec!["--worker".into(), serde_json::to_string(command_line)?])
+}
+
+fn rust_worker(sh: &Shell) -> Result<Vec<String>> {
+    let dir = tool_dir("peers");
+    let build =
+        cmd!(sh, "cargo build -p benches --bin peers --no-default-features --features peers")
+            .args(["--profile", "peers", "--target-dir"])
+            .arg(dir)
+            .env("RUSTFLAGS", "-Ctarget-cpu=native");
+    worker(&[Build::run(build)?.binary("peers")?.display().to_string()])
+}
+
+fn python_worker(sh: &Shell) -> Result<Vec<String>> {
+    let python = python::environment(sh, "peers", "benches/requirements.txt")?;
+    let mut command_line = Vec::new();
+    if cfg!(target_os = "linux") {
+        // The worker lists as missing whichever of these it then cannot load.
+        let folders = [onednn(sh), xnnpack(sh)].into_iter();
+        let folders =
+            folders.filter_map(|folder| folder.inspect_err(|error| eprintln!("{error:#}")).ok());
+        command_line =
+            vec!["env".into(), format!("LD_LIBRARY_PATH={}", env::join_paths(folders)?.display())];
+    }
+    command_line.extend([python.display().to_string(), "benches/python/worker.py".into()]);
+    worker(&command_line)
+}
+
+/// The folder of conda-forge's oneDNN.
+fn onednn(sh: &Shell) -> Result<PathBuf> {
+    let dir = tool_dir("onednn");
+    if !dir.join("lib/libdnnl.so.3").exists() {
+        cmd!(sh, "micromamba create -q -y -p {dir} -c conda-forge 'onednn=3.13.4=omp*'").run()?;
+    }
+    Ok(dir.join("lib"))
+}
+
+/// The folder of Debian's XNNPACK. It is unpacked, not installed, which needs no root.
+fn xnnpack(sh: &Shell) -> Result<PathBuf> {
+    let dir = tool_dir("xnnpack");
+    let libraries = dir.join(format!("usr/lib/{}-linux-gnu", env::consts::ARCH));
+    if !libraries.join("libXNNPACK.so.0").exists() {
+        let _inside = sh.push_dir(sh.create_dir(&dir)?);
+        cmd!(sh, "apt-get download -qq libcpuinfo0 libpthreadpool0 libxnnpack0")
+            .run()
+            .context("Debian's XNNPACK cannot be fetched (has `apt-get update` been run?)")?;
+        for package in sh.read_dir(".")?.iter().filter(|file| file.is_file()) {
+            cmd!(sh, "dpkg-deb --extract {package} .").run()?;
+        }
+    }
+    Ok(libraries)
+}
+
+/// The arguments that give `compare` the command and a dump of ResNet-18's activations.
+fn whole_job(sh: &Shell) -> Result<Vec<String>> {
+    let dump = tool_dir("resnet18-dump");
+    if !dump.exists() {
+        let partial = dump.with_extension("partial");
+        sh.remove_path(&partial)?;
+        ensure!(partial.exists(), "no dump of {DUMP_SAMPLES} samples");
+        std::fs::rename(partial, &dump)?;
+    }
+    let qcalib = Build::run(cmd!(sh, "cargo build --release -p qcalib-cli"))?.binary("qcalib")?;
+    Ok(vec!["--whole-job".into(), qcalib.display().to_string(), dump.display().to_string()])
+}
+
+/// Builds our jobs in a new crate, out of reach of this workspace's profiles and configuration.
+fn downstream(sh: &Shell) -> Result<PathBuf> {
+    let (project, target) = (sh.create_temp_dir()?, tool_dir("downstream"));
+    let _inside = sh.push_dir(project.path());
+    cmd!(sh, "cargo init --quiet --vcs none --name downstream").run()?;
+    sh.copy_file(root().join("Cargo.lock"), "Cargo.lock")?;
+    cmd!(sh, "cargo add --quiet --path").arg(root().join("benches")).run()?;
+    sh.write_file("src/main.rs", "fn main() { benches::jobs::serve().unwrap() }")?;
+    let build = cmd!(sh, "cargo build --release --target-dir {target}").env_remove("RUSTFLAGS");
+    Build::run(build)?.binary("downstream")
+}

@@ -1,0 +1,203 @@
+//! `cargo xtask cross`: the libraries on CPUs and targets that this machine is not.
+
+mod emulation;
+mod toolchain;
+
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+use comfy_table::{Table, presets};
+use xshell::{Shell, cmd};
+
+use self::emulation::{AARCH64_MODELS, Model, Suite, X86_MODELS};
+use self::toolchain::{AARCH64, BARE_METAL, Toolchain};
+use crate::cargo::{Build, LIBRARIES, select};
+
+const LINTED_TARGETS: [&str; 4] =
+    [AARCH64, "aarch64-apple-darwin", "x86_64-pc-windows-msvc", "wasm32-unknown-unknown"];
+
+/// Whether this machine can do it: the emulators and the cross linker are Debian's for x86-64.
+pub(crate) const IS_SUPPORTED: bool = cfg!(all(target_os = "linux", target_arch = "x86_64"));
+
+#[derive(clap::Args, Default)]
+pub(crate) struct Args {
+    /// The parts to run [default: all]
+    parts: Vec<Part>,
+    /// Set up the missing toolchains and Debian packages
+    #[arg(long)]
+    install: bool,
+    /// Run only the tests whose names contain this, and no conformance vectors or ranges
+    #[arg(long, value_name = "NAME")]
+    test: Option<String>,
+    /// Test only this library, and run no conformance vectors or ranges
+    #[arg(short, long, value_parser = LIBRARIES)]
+    package: Option<String>,
+    /// Use conda-forge's Rust 1.94 even where rustup has the targets
+    #[arg(long)]
+    conda: bool,
+    /// Take the x86 tests from the build of `cargo test --workspace`
+    #[arg(skip)]
+    reuse_workspace_build: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    /// Tests, conformance and ranges under QEMU's cortex-a53 and max
+    Aarch64,
+    /// The same under its SSE2, Nehalem, SandyBridge and Haswell models
+    X86,
+    /// A check of the libraries for a target without `std`
+    BareMetal,
+    /// Clippy for aarch64, macOS, Windows and wasm32
+    Clippy,
+}
+
+impl Part {
+    fn rust_targets(self) -> &'static [&'static str] {
+        match self {
+            Self::Aarch64 => &[AARCH64],
+            Self::X86 => &[],
+            Self::BareMetal => &[BARE_METAL],
+            Self::Clippy => &LINTED_TARGETS,
+        }
+    }
+
+    fn programs(self) -> &'static [&'static str] {
+        match self {
+            Self::Aarch64 => &["qemu-aarch64", toolchain::AARCH64_LINKER],
+            Self::X86 => &["qemu-x86_64"],
+            Self::BareMetal | Self::Clippy => &[],
+        }
+    }
+}
+
+/// A line of the closing table.
+struct Line {
+    target: String,
+    /// The back ends that ran.
+    covered: String,
+    result: Result<String>,
+}
+
+impl Args {
+    /// Everything, after the workspace's tests have been built.
+    pub(crate) fn for_ci(install: bool) -> Self {
+        Self { install, reuse_workspace_build: true, ..Self::default() }
+    }
+
+    fn parts(&self) -> &[Part] {
+        match (&self.parts[..], self.is_whole()) {
+            ([], true) => Part::value_variants(),
+            ([], false) => &[Part::Aarch64, Part::X86],
+            (parts, _) => parts,
+        }
+    }
+
+    fn is_whole(&self) -> bool {
+        self.test.is_none() && self.package.is_none()
+    }
+
+    fn libraries(&self) -> Vec<&str> {
+        self.package.as_deref().map_or(LIBRARIES.to_vec(), |package| vec![package])
+    }
+}
+
+pub(crate) fn run(sh: &Shell, args: &Args) -> Result<()> {
+    let start = Instant::now();
+    let toolchain = prepare(sh, args)?;
+    let mut lines = Vec::new();
+    // The native build is shared: it holds the x86 tests, and gives the ranges to compare with.
+    let mut native = None;
+    for &part in args.parts() {
+        match part {
+            Part::Aarch64 | Part::X86 => {
+                if native.is_none() && (part == Part::X86 || args.is_whole()) {
+                    native = Some(build_native(sh, args)?);
+                }
+                let foreign = (part == Part::Aarch64)
+                    .then(|| build_aarch64(sh, args, &toolchain))
+                    .transpose()?;
+                let models: &[Model] =
+                    if foreign.is_some() { &AARCH64_MODELS } else { &X86_MODELS };
+                let builds = foreign.iter().chain(&native).collect::<Vec<_>>();
+                let reference = native.as_ref().filter(|_| args.is_whole());
+                lines.extend(
+                    Suite::new(builds[0], &args.libraries(), args.test.clone(), reference)?
+                        .run(models),
+                );
+            }
+            Part::BareMetal => {
+                lines.push(lint(sh, &toolchain, BARE_METAL, &["--no-default-features"]))
+            }
+            Part::Clippy => lines.extend(
+                LINTED_TARGETS.map(|target| lint(sh, &toolchain, target, &["--all-features"])),
+            ),
+        }
+    }
+
+    let mut table = Table::new();
+    table.load_preset(presets::ASCII_MARKDOWN).set_header([
+        "Target",
+        "Back ends covered",
+        "Result",
+    ]);
+    for Line { target, covered, result } in &lines {
+        let result = result
+            .as_ref()
+            .map_or_else(|error| format!("FAILED: {error}"), |done| format!("ok: {done}"));
+        table.add_row([target, covered, &result]);
+    }
+    println!("\n{}, {} s\n\n{table}", toolchain.version(sh)?, start.elapsed().as_secs());
+    ensure!(lines.iter().all(|line| line.result.is_ok()), "a cross check failed");
+    Ok(())
+}
+
+/// The command that starts the conformance runner as aarch64.
+pub(crate) fn aarch64_conformance(sh: &Shell) -> Result<Command> {
+    let toolchain = prepare(sh, &Args { parts: vec![Part::Aarch64], ..Args::default() })?;
+    let build =
+        toolchain.cargo(sh, "build", AARCH64)?.args(["-p", "testkit", "--bin", "conformance"]);
+    Ok(AARCH64_MODELS[0].command(&Build::run(build)?.binary("conformance")?))
+}
+
+fn prepare(sh: &Shell, args: &Args) -> Result<Toolchain> {
+    ensure!(IS_SUPPORTED, "cross checks need Linux on x86-64");
+    let needs = |of: fn(Part) -> &'static [&'static str]| -> Vec<&str> {
+        args.parts().iter().flat_map(|&part| of(part)).copied().collect()
+    };
+    let programs = toolchain::require_programs(sh, &needs(Part::programs), args.install);
+    let toolchain = Toolchain::find(sh, &needs(Part::rust_targets), args.install, args.conda);
+    match (programs, toolchain) {
+        (Err(first), Err(second)) => anyhow::bail!("{first:#}\n{second:#}"),
+        (programs, toolchain) => programs.and(toolchain),
+    }
+}
+
+/// The packages whose tests are built. testkit's bring its two binaries with them.
+fn tested_packages(args: &Args) -> Vec<&str> {
+    let mut packages = args.libraries();
+    packages.extend(args.is_whole().then_some("testkit"));
+    [select(&packages), vec!["--all-features", "--tests"]].concat()
+}
+
+fn build_native(sh: &Shell, args: &Args) -> Result<Build> {
+    let selection =
+        if args.reuse_workspace_build { vec!["--workspace"] } else { tested_packages(args) };
+    Build::run(cmd!(sh, "cargo test --no-run {selection...}"))
+}
+
+fn build_aarch64(sh: &Shell, args: &Args, toolchain: &Toolchain) -> Result<Build> {
+    Build::run(toolchain.cargo(sh, "test", AARCH64)?.arg("--no-run").args(tested_packages(args)))
+}
+
+fn lint(sh: &Shell, toolchain: &Toolchain, target: &str, features: &[&str]) -> Line {
+    let clippy = || {
+        let command = toolchain.cargo(sh, "clippy", target)?.args(select(&LIBRARIES));
+        let status = command.args(features).args(["--", "-D", "warnings"]).run();
+        ensure!(status.is_ok(), "clippy, see above");
+        Ok(format!("clippy {}", features.join(" ")))
+    };
+    Line { target: target.to_owned(), covered: "none: not run".to_owned(), result: clippy() }
+}
