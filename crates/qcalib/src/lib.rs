@@ -1,1 +1,34 @@
-//! Range calibration.
+#![doc = include_str!("../README.md")]
+//!
+//! # Where to look
+//! | To | Use |
+//! |---|---|
+//! | choose one range for a tensor | [`Collector`], [`Method`] |
+//! | choose one for each channel | [`ChannelCollector`] |
+//! | keep attention masks, or skip NaNs | [`Filter`] |
+//! | learn what a range will cost | [`Distribution::estimate`], [`Distribution::outlier`] |
+//! | collect on several machines | [`Collector::merge`], [`qcal`] |
+//! | run the classic 2048-bin entropy calibration | [`Histogram`], [`rebin`], [`kl_search`] |
+#![no_std]
+#![forbid(unsafe_code)]
+
+extern crate alloc;
+
+mod bins;
+mod channels;
+mod collector;
+mod distribution;
+mod error;
+mod histogram;
+mod method;
+pub mod qcal;
+mod widened;
+
+pub use channels::{ChannelCollector, ChannelDistribution};
+pub use collector::Collector;
+pub use distribution::{Distribution, Estimate, Filter, Outlier};
+pub use error::Error;
+pub use gi_intrinsics::{Backend, Cpu, bf16, f16};
+pub use histogram::{FirstBin, Histogram, KlThreshold, kl_search, rebin};
+pub use method::Method;
+pub use qkernels::{Axis, Float, Grid, Range};

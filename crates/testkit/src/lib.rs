@@ -2,6 +2,7 @@
 
 mod guarded;
 mod harness;
+pub mod reference;
 mod rng;
 
 pub use guarded::{Guarded, Placement};

@@ -1,0 +1,162 @@
+//! One channel's counts. They are as exact as a collector's, in an eighth of the memory or less.
+
+use alloc::{boxed::Box, collections::BTreeMap, vec::Vec};
+
+use gi_intrinsics::Cpu;
+
+use crate::{
+    Distribution,
+    bins::{self, Bin, Extremes, Key, NON_FINITE, OCTAVE},
+};
+
+/// Zeros take a key that no finite value has, and all non-finite values take [`NON_FINITE`].
+const ZERO: Key = NON_FINITE + 1;
+
+/// This many keys take about as much memory as the pages that replace them.
+const KEY_LIMIT: usize = 2048;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Channel {
+    extremes: Extremes,
+    /// A key for each value, until there are `pages`.
+    keys: Vec<Key>,
+    pages: Option<Box<Pages>>,
+}
+
+impl Channel {
+    /// Prepares for `more` values.
+    pub(super) fn reserve(&mut self, more: usize) {
+        if self.pages.is_some() || self.keys.len() + more > KEY_LIMIT {
+            self.pages();
+        } else if self.keys.capacity() - self.keys.len() < more {
+            // Growing by a quarter, not double, matters with tens of thousands of channels.
+            self.keys.reserve_exact(more.max(self.keys.len() / 4));
+        }
+    }
+
+    /// Takes in values that were [reserved](Self::reserve).
+    pub(super) fn record(&mut self, cpu: Cpu, x: &[f32]) {
+        self.extremes.merge(Extremes::of_finite(cpu, x));
+        let key = |&x: &f32| if x == 0.0 { ZERO } else { bins::key_of(x).min(NON_FINITE) };
+        match &mut self.pages {
+            None => self.keys.extend(x.iter().map(key)),
+            Some(pages) => {
+                // Working out the keys first keeps the test for zero free of branches.
+                let mut keys = [0; crate::widened::BLOCK];
+                for block in x.chunks(keys.len()) {
+                    keys.iter_mut().zip(block).for_each(|(slot, x)| *slot = key(x));
+                    pages.add_keys(&keys[..block.len()]);
+                }
+            }
+        }
+    }
+
+    pub(super) fn merge(&mut self, other: &Self) {
+        self.extremes.merge(other.extremes);
+        self.reserve(other.keys.len());
+        match (&mut self.pages, &other.pages) {
+            (None, None) => self.keys.extend(&other.keys),
+            (Some(pages), None) => pages.add_keys(&other.keys),
+            (_, Some(more)) => more.bins().into_iter().for_each(|bin| self.pages().add(bin)),
+        }
+    }
+
+    /// The extremes of the values above `cutoff`, if there are any.
+    pub(super) fn extremes(&self, cutoff: Option<f32>) -> Option<Extremes> {
+        if cutoff.is_some_and(|cutoff| self.extremes.min <= cutoff) {
+            return self.distribution(cutoff).map(|values| values.extremes());
+        }
+        (self.extremes.min <= self.extremes.max).then_some(self.extremes)
+    }
+
+    /// The finite values above `cutoff`, if there are any.
+    pub(super) fn distribution(&self, cutoff: Option<f32>) -> Option<Distribution> {
+        let mut bins = self.pages.as_ref().map_or_else(|| tally(&self.keys), |pages| pages.bins());
+        let zeros = bins.pop_if(|bin| bin.key == ZERO).map_or(0, |bin| bin.count);
+        bins.pop_if(|bin| bin.key == NON_FINITE);
+        Distribution::from_bins(&bins, zeros, self.extremes)?.above(cutoff)
+    }
+
+    fn pages(&mut self) -> &mut Pages {
+        self.pages.get_or_insert_with(|| {
+            let mut pages = Box::new(Pages::new());
+            pages.add_keys(&core::mem::take(&mut self.keys));
+            pages
+        })
+    }
+}
+
+/// The bins of `keys`, in order.
+fn tally(keys: &[Key]) -> Vec<Bin> {
+    let mut keys = keys.to_vec();
+    keys.sort_unstable();
+    // Written without a branch on whether a key repeats, which would be unpredictable.
+    let mut bins = alloc::vec![Bin { key: 0, count: 0 }; keys.len()];
+    let (mut at, mut previous) = (0, keys.first().copied().unwrap_or_default());
+    for key in keys {
+        at += usize::from(key != previous);
+        bins[at] = Bin { key, count: bins[at].count + 1 };
+        previous = key;
+    }
+    bins.truncate(at + 1);
+    bins
+}
+
+/// The low byte of each count, in a page for each occupied octave, and the rest of the few large
+/// counts in a map.
+#[derive(Clone, Debug)]
+struct Pages {
+    /// Each octave's place in `low_bytes`; past the end if it has none.
+    places: [u16; 256],
+    low_bytes: Vec<[u8; OCTAVE]>,
+    carried: BTreeMap<Key, u64>,
+}
+
+impl Pages {
+    fn new() -> Self {
+        Self { places: [u16::MAX; 256], low_bytes: Vec::new(), carried: BTreeMap::new() }
+    }
+
+    fn add_keys(&mut self, keys: &[Key]) {
+        for &key in keys {
+            let [octave, offset] = key.to_be_bytes().map(usize::from);
+            match self.low_bytes.get_mut(usize::from(self.places[octave])) {
+                Some(page) if page[offset] < u8::MAX => page[offset] += 1,
+                _ => self.add(Bin { key, count: 1 }),
+            }
+        }
+    }
+
+    #[cold]
+    fn add(&mut self, bin: Bin) {
+        let [octave, offset] = bin.key.to_be_bytes().map(usize::from);
+        if self.places[octave] == u16::MAX {
+            self.places[octave] = self.low_bytes.len() as u16;
+            if self.low_bytes.len() == self.low_bytes.capacity() {
+                self.low_bytes.reserve_exact(if self.low_bytes.is_empty() { 12 } else { 4 });
+            }
+            self.low_bytes.push([0; OCTAVE]);
+        }
+        let low_byte = &mut self.low_bytes[usize::from(self.places[octave])][offset];
+        let sum = u64::from(*low_byte) + bin.count;
+        *low_byte = sum as u8;
+        if sum > u8::MAX.into() {
+            *self.carried.entry(bin.key).or_default() += sum - u64::from(*low_byte);
+        }
+    }
+
+    /// The occupied bins, in order.
+    fn bins(&self) -> Vec<Bin> {
+        let mut bins = Vec::with_capacity(self.low_bytes.len() * OCTAVE);
+        for (octave, &place) in self.places.iter().enumerate() {
+            let Some(page) = self.low_bytes.get(usize::from(place)) else { continue };
+            let first = (octave * OCTAVE) as Key;
+            let mut counts = page.map(u64::from);
+            for (&key, carried) in self.carried.range(first..=first | 0xff) {
+                counts[usize::from(key - first)] += carried;
+            }
+            bins::append_occupied(first.into(), &counts, &mut bins);
+        }
+        bins
+    }
+}

@@ -1,0 +1,242 @@
+//! A collector's values after filtering, as spans of evenly spread values.
+
+mod estimate;
+mod filter;
+mod outlier;
+mod span;
+
+use alloc::vec::Vec;
+
+use gi_intrinsics::Cpu;
+use qkernels::{Grid, Range};
+
+pub(crate) use self::{
+    estimate::ErrorSums,
+    span::{Span, spread},
+};
+pub use self::{estimate::Estimate, filter::Filter, outlier::Outlier};
+use crate::{
+    Collector, Error, Method,
+    bins::{Bin, Extremes},
+};
+
+/// The bins on which two tensors are compared: few enough that the codes of an 8-bit copy leave
+/// none of them empty.
+const SHARED_BINS: usize = 128;
+
+/// The values of a tensor that passed a [`Filter`]. There is at least one.
+///
+/// Counts and extremes are exact. Everything else takes the values of a bin to be spread evenly
+/// over it, and a bin is under 0.8 % wide.
+///
+/// ```
+/// use qcalib::{Collector, Cpu, Filter, Grid, Method};
+///
+/// let cpu = Cpu::detect();
+/// let mut seen = Collector::new();
+/// seen.observe(cpu, &[-0.7, 0.3, 1.9, f32::MIN])?;
+///
+/// let scores = seen.distribution(Filter::default())?;
+/// assert_eq!((scores.count(), scores.masked()), (3, 1));
+/// let range = scores.range(cpu, Method::default(), Grid::I8)?;
+/// assert!(scores.estimate(range, Grid::I8).sqnr > 45.0);
+/// # Ok::<(), qcalib::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Distribution {
+    /// The magnitudes of each sign, from zero outwards.
+    pub(crate) negative: Vec<Span>,
+    pub(crate) positive: Vec<Span>,
+    zeros: u64,
+    count: u64,
+    extremes: Extremes,
+    masked: u64,
+    mask_cutoff: Option<f32>,
+    non_finite: u64,
+}
+
+impl Distribution {
+    pub(crate) fn of(seen: &Collector, filter: Filter) -> Result<Self, Error> {
+        let non_finite = seen.non_finite();
+        if non_finite > 0 && !filter.skip_non_finite {
+            return Err(Error::NonFinite { count: non_finite });
+        }
+        let all = Self::from_bins(&seen.bins(), seen.zeros(), seen.extremes());
+        let all = Self { non_finite, ..all.ok_or(Error::Empty)? };
+        let cutoff = if filter.keep_masks { None } else { filter::mask_cutoff(&all) };
+        all.above(cutoff).ok_or(Error::Empty)
+    }
+
+    /// From bins in the order of their keys; `None` if there are no values.
+    pub(crate) fn from_bins(bins: &[Bin], zeros: u64, extremes: Extremes) -> Option<Self> {
+        let side = |negative: bool, least: f32, greatest: f32| {
+            // Written without a branch on the sign, which would be unpredictable.
+            let mut spans = alloc::vec![Span::default(); bins.len()];
+            let mut len = 0;
+            for bin in bins {
+                let (low, high) = bin.edges();
+                spans[len] = Span { low, high, count: bin.count };
+                len += usize::from(bin.is_negative() == negative);
+            }
+            spans.truncate(len);
+            if let Some(first) = spans.first_mut().filter(|first| first.low < least) {
+                first.low = least;
+            }
+            if let Some(last) = spans.last_mut() {
+                last.high = greatest;
+            }
+            spans
+        };
+        let count = zeros + bins.iter().map(|bin| bin.count).sum::<u64>();
+        (count > 0).then(|| Self {
+            negative: side(true, -extremes.max, -extremes.min),
+            positive: side(false, extremes.min, extremes.max),
+            zeros,
+            count,
+            extremes,
+            masked: 0,
+            mask_cutoff: None,
+            non_finite: 0,
+        })
+    }
+
+    /// Without the values at or below a negative `cutoff`, which count as masked.
+    pub(crate) fn above(self, cutoff: Option<f32>) -> Option<Self> {
+        let Some(cutoff) = cutoff else { return Some(self) };
+        let before = self.count;
+        let kept = self.within(-cutoff, f32::INFINITY)?;
+        Some(Self { masked: before - kept.count, mask_cutoff: Some(cutoff), ..kept })
+    }
+
+    /// Without the bins that start at or beyond the given magnitude of each sign.
+    fn within(mut self, negative: f32, positive: f32) -> Option<Self> {
+        for (side, limit) in [(&mut self.negative, negative), (&mut self.positive, positive)] {
+            let kept = side.partition_point(|span| span.low < limit);
+            self.count -= side.drain(kept..).map(|span| span.count).sum::<u64>();
+        }
+        let (min, max) = (self.spans().next()?.low, self.spans().next_back()?.high);
+        Some(Self { extremes: Extremes { min, max }, ..self })
+    }
+
+    /// The number of values, zeros included.
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    /// The number of values that were left out as masks.
+    pub fn masked(&self) -> u64 {
+        self.masked
+    }
+
+    /// The number of NaNs and infinities that were skipped.
+    pub fn non_finite(&self) -> u64 {
+        self.non_finite
+    }
+
+    /// If masks were left out, they are the values at or below this one.
+    pub fn mask_cutoff(&self) -> Option<f32> {
+        self.mask_cutoff
+    }
+
+    /// Whether `x` is neither a mask nor non-finite: the test for a second pass over the data.
+    #[inline]
+    pub fn keeps(&self, x: f32) -> bool {
+        x.is_finite() && self.mask_cutoff.is_none_or(|cutoff| x > cutoff)
+    }
+
+    /// The least value. If masks were left out, the lower edge of its bin.
+    pub fn min(&self) -> f32 {
+        self.extremes.min
+    }
+
+    /// The greatest value.
+    pub fn max(&self) -> f32 {
+        self.extremes.max
+    }
+
+    /// An estimate of the mean, off by at most 0.4 % of the mean magnitude.
+    pub fn mean(&self) -> f64 {
+        self.spans().map(|span| span.weight() * span.middle()).sum::<f64>() / self.count as f64
+    }
+
+    /// An estimate of the population standard deviation. It cannot resolve one that is under about
+    /// 1 % of the mean.
+    pub fn std(&self) -> f64 {
+        let mean = self.mean();
+        let squares = self.spans().map(|span| span.weight() * span.mean_square_from(mean));
+        libm::sqrt(squares.sum::<f64>() / self.count as f64)
+    }
+
+    /// The fraction of the values that are zero.
+    pub fn sparsity(&self) -> f64 {
+        self.zeros as f64 / self.count as f64
+    }
+
+    /// The range that `method` chooses for `grid`: the same bits on every back end.
+    ///
+    /// On a symmetric grid it is [−t, t]. On any other it reaches past the extremes only to take in
+    /// zero. All zeros give [0, 0]. Where a method's choice is so narrow that its scale would
+    /// underflow, as for a percentile of little but zeros, the result is that of min/max.
+    ///
+    /// # Errors
+    /// [`Error::GridTooFine`] from [`Method::KL`].
+    pub fn range(&self, cpu: Cpu, method: Method, grid: Grid) -> Result<Range, Error> {
+        #[cfg(feature = "tracing")]
+        let _span = tracing::debug_span!("range", method = method.name()).entered();
+        method.check(grid)?;
+        Ok(method.choose(cpu, self, grid))
+    }
+
+    /// Writes how many values fall in each of `out.len()` equal bins over `range`. Counts may be
+    /// fractional, and values outside the range are dropped.
+    pub fn histogram(&self, range: Range, out: &mut [f64]) {
+        out.fill(0.0);
+        spread(self.spans(), range.low(), range.high(), out);
+    }
+
+    /// The divergence of `other` from this distribution in nats, as `qstats::kld` defines it, on
+    /// 128 equal bins that span both. A bin that only this one occupies adds 1.
+    ///
+    /// # Errors
+    /// None today; the signature is that of every other divergence.
+    pub fn kld(&self, cpu: Cpu, other: &Self) -> Result<f64, Error> {
+        let mut both = self.extremes;
+        both.merge(other.extremes);
+        let shares = |values: &Self| {
+            let mut counts = [0.0; SHARED_BINS];
+            spread(values.spans(), both.min, both.max, &mut counts);
+            counts.map(|count| count as f32)
+        };
+        qstats::kld(cpu, &shares(self), &shares(other)).map_err(|_| Error::Empty)
+    }
+
+    pub(crate) fn extremes(&self) -> Extremes {
+        self.extremes
+    }
+
+    /// All values in ascending order.
+    pub(crate) fn spans(&self) -> impl DoubleEndedIterator<Item = Span> {
+        let negative = self.negative.iter().rev().map(|span| span.negated());
+        negative.chain(self.zero_span()).chain(self.positive.iter().copied())
+    }
+
+    /// The magnitudes of all values in ascending order.
+    pub(crate) fn magnitudes(&self) -> Vec<Span> {
+        let mut spans = [&self.negative[..], &self.positive[..]].concat();
+        spans.sort_by(|a, b| a.low.total_cmp(&b.low));
+        spans.dedup_by(|later, kept| {
+            let same_bin = later.low == kept.low;
+            if same_bin {
+                kept.high = kept.high.max(later.high);
+                kept.count += later.count;
+            }
+            same_bin
+        });
+        spans.splice(..0, self.zero_span());
+        spans
+    }
+
+    fn zero_span(&self) -> Option<Span> {
+        (self.zeros > 0).then_some(Span { low: 0.0, high: 0.0, count: self.zeros })
+    }
+}

@@ -1,0 +1,142 @@
+//! The ways to choose a range.
+
+mod guard;
+mod kl;
+mod lp;
+mod percentile;
+
+use gi_intrinsics::Cpu;
+use qkernels::{Grid, Range};
+
+use crate::{Distribution, Error, bins::Extremes};
+
+/// How to choose a range.
+///
+/// The [default](Self::default) needs no tuning and gave the best models in our measurements.
+///
+/// ```
+/// use qcalib::{Collector, Cpu, Grid, Method};
+///
+/// let cpu = Cpu::detect();
+/// let x: Vec<f32> = (0..=1000).map(|i| i as f32).collect();
+/// let mut seen = Collector::new();
+/// seen.observe(cpu, &x)?;
+///
+/// let range = seen.range(cpu, Method::percentile(90.0)?, Grid::I8_SYMMETRIC)?;
+/// assert!((range.high() - 900.0).abs() < 1.0);
+/// # Ok::<(), qcalib::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Method(Kind);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Kind {
+    Guarded,
+    Lp { power: f64 },
+    Mse,
+    MinMax,
+    Kl,
+    Percentile { percent: f64 },
+}
+
+impl Default for Method {
+    /// The least squared error, with a guard for each side whose largest values pile up at its
+    /// end instead of thinning out. Such a pile is a feature that the model relies on, however
+    /// little of the data it is, so clipping it is charged extra.
+    fn default() -> Self {
+        Self(Kind::Guarded)
+    }
+}
+
+impl Method {
+    /// The least expected squared error: [`lp`](Self::lp) with a power of 2.
+    pub const MSE: Self = Self(Kind::Mse);
+
+    /// The extremes, so that nothing is clipped.
+    pub const MIN_MAX: Self = Self(Kind::MinMax);
+
+    /// The threshold T of [`kl_search`](crate::kl_search) on the non-zero values; an asymmetric
+    /// range is the extremes cut to ±T. The search has a group for every two codes of the grid,
+    /// so 128 for 8 bits, and refuses a grid of more than 2048 codes.
+    ///
+    /// It clips rare, large values, which ruins transformers. As it reads the collector's bins, T
+    /// can differ by several percent from that of an exact [`Histogram`](crate::Histogram).
+    pub const KL: Self = Self(Kind::Kl);
+
+    /// [`percentile`](Self::percentile) 99.999.
+    pub const PERCENTILE: Self = Self(Kind::Percentile { percent: 99.999 });
+
+    /// The least expected sum of |error|^`power`. A higher power clips less.
+    ///
+    /// Each end is one of 193 candidates, from its extreme down to a 64th of it. The range always
+    /// holds zero.
+    ///
+    /// # Errors
+    /// [`Error::Parameter`] unless 1 ≤ `power` ≤ 8.
+    pub fn lp(power: f64) -> Result<Self, Error> {
+        Error::check_parameter("the power", "from 1 to 8", power, (1.0..=8.0).contains(&power))?;
+        Ok(Self(Kind::Lp { power }))
+    }
+
+    /// Keeps `percent` of the values, zeros among them: the smallest in magnitude on a symmetric
+    /// grid, and otherwise all but half of the rest at each end.
+    ///
+    /// # Errors
+    /// [`Error::Parameter`] unless 50 < `percent` ≤ 100.
+    pub fn percentile(percent: f64) -> Result<Self, Error> {
+        let valid = percent > 50.0 && percent <= 100.0;
+        Error::check_parameter("the percentile", "above 50 and at most 100", percent, valid)?;
+        Ok(Self(Kind::Percentile { percent }))
+    }
+
+    /// `lp` (the default too), `mse`, `minmax`, `kl` or `percentile`.
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            Kind::Guarded | Kind::Lp { .. } => "lp",
+            Kind::Mse => "mse",
+            Kind::MinMax => "minmax",
+            Kind::Kl => "kl",
+            Kind::Percentile { .. } => "percentile",
+        }
+    }
+
+    pub(crate) fn check(self, grid: Grid) -> Result<(), Error> {
+        if self == Self::KL { kl::check(grid) } else { Ok(()) }
+    }
+
+    /// `grid` must have passed [`check`](Self::check).
+    pub(crate) fn choose(self, cpu: Cpu, values: &Distribution, grid: Grid) -> Range {
+        let whole = fitted(values.extremes(), grid);
+        if underflows(whole, grid) {
+            return whole;
+        }
+        let ends = match self.0 {
+            Kind::Guarded => lp::choose(values, lp::Loss::Guarded, grid),
+            Kind::Lp { power } => lp::choose(values, lp::Loss::Power(power), grid),
+            Kind::Mse => lp::choose(values, lp::Loss::Power(2.0), grid),
+            Kind::MinMax => return whole,
+            Kind::Kl => kl::choose(cpu, values, grid),
+            Kind::Percentile { percent } => percentile::choose(values, percent, grid),
+        };
+        let range = fitted(ends, grid);
+        if underflows(range, grid) { whole } else { range }
+    }
+}
+
+/// The range between finite, ordered `ends`, mirrored if the grid is symmetric.
+pub(crate) fn fitted(ends: Extremes, grid: Grid) -> Range {
+    let reach = ends.magnitude();
+    let (low, high) = if grid.is_symmetric() { (-reach, reach) } else { (ends.min, ends.max) };
+    Range::new(low + 0.0, high + 0.0).expect("every method returns finite, ordered ends")
+}
+
+/// The number of steps from the least code to the greatest.
+fn steps(grid: Grid) -> u32 {
+    grid.greatest().abs_diff(grid.least())
+}
+
+/// Whether `choose_params` would give up on the range and return a scale of 1.
+fn underflows(range: Range, grid: Grid) -> bool {
+    let width = f64::from(range.high().max(0.0)) - f64::from(range.low().min(0.0));
+    width / f64::from(steps(grid)) < f64::from(f32::MIN_POSITIVE)
+}
