@@ -1,0 +1,340 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::error::ErrorKind;
+use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum, value_parser};
+use glob::Pattern;
+use qcalib::{Backend, Cpu, Filter, Grid, Method};
+
+const EXAMPLES: &str = "\
+Examples:
+  qcalib calibrate dump/
+  qcalib calibrate feeds/ --model model.onnx --format onnxruntime -o ranges.json
+  qcalib quantize model.safetensors -o model.int8.safetensors
+  qcalib compare float_dump/ int8_dump/";
+
+const CALIBRATE_EXAMPLES: &str = "\
+Examples:
+  qcalib calibrate dump/ --report report.html
+  qcalib calibrate dump/ --method kl --format tensorrt -o calibration.cache
+  qcalib calibrate weights.safetensors --axis 0 --symmetric --format json
+  qcalib calibrate feeds/ --model model.onnx --format onnxruntime -o ranges.json";
+
+const COLLECT_EXAMPLES: &str = "\
+Examples:
+  qcalib collect monday/ -o monday.qcal
+  qcalib collect monday.qcal tuesday.qcal -o week.qcal
+  qcalib calibrate week.qcal";
+
+const QUANTIZE_EXAMPLES: &str = "\
+Examples:
+  qcalib quantize model.safetensors -o model.int8.safetensors --symmetric
+  qcalib quantize checkpoint/ -o model.int8.safetensors --axis 1 --exclude '*embed*'";
+
+const COMPARE_EXAMPLES: &str = "\
+Examples:
+  qcalib compare float_dump/ int8_dump/
+  qcalib compare float.npz int8.npz --format json -o differences.json";
+
+const COMPLETIONS_EXAMPLES: &str = "\
+Examples:
+  source <(qcalib completions bash)
+  qcalib completions fish > ~/.config/fish/completions/qcalib.fish";
+
+/// Chooses int8 ranges for neural network tensors, and shows what they cost
+#[derive(Debug, Parser)]
+#[command(name = "qcalib", version, after_help = EXAMPLES, max_term_width = 100)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    #[command(flatten)]
+    pub(crate) run: RunArgs,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Command {
+    /// Choose a range for every tensor
+    #[command(after_help = CALIBRATE_EXAMPLES)]
+    Calibrate(CalibrateArgs),
+    /// Save the tensors' histograms, to merge and calibrate later
+    #[command(after_help = COLLECT_EXAMPLES)]
+    Collect(CollectArgs),
+    /// Quantize the weights of a checkpoint, per channel
+    #[command(after_help = QUANTIZE_EXAMPLES)]
+    Quantize(QuantizeArgs),
+    /// Compare two dumps tensor by tensor, worst first
+    #[command(after_help = COMPARE_EXAMPLES)]
+    Compare(CompareArgs),
+    /// Print the completion script for a shell
+    #[command(after_help = COMPLETIONS_EXAMPLES)]
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Running")]
+pub(crate) struct RunArgs {
+    /// Threads to use [default: one per core]
+    #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    pub(crate) threads: Option<u16>,
+    /// Instruction set to use [default: the best that this CPU has]
+    #[arg(long, global = true, value_name = "NAME", value_parser = backend_parser())]
+    pub(crate) backend: Option<Cpu>,
+    /// Show where the time went, and every warning; twice for each tensor's time
+    #[arg(short, long, global = true, action = ArgAction::Count)]
+    pub(crate) verbose: u8,
+    /// Show no notes, warnings or progress
+    #[arg(short, long, global = true, conflicts_with = "verbose")]
+    pub(crate) quiet: bool,
+}
+
+fn backend_parser() -> impl TypedValueParser<Value = Cpu> {
+    let names = Backend::ALL.iter().map(|backend| &*backend.to_string().leak());
+    PossibleValuesParser::new(names).try_map(|name| Cpu::new(name.parse()?))
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct CalibrateArgs {
+    #[command(flatten)]
+    pub(crate) source: SourceArgs,
+    /// How to choose a range
+    #[arg(long, value_enum, default_value = "lp")]
+    pub(crate) method: MethodName,
+    #[command(flatten)]
+    pub(crate) scheme: SchemeArgs,
+    /// One range for each index of this axis; -1 is the last
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    pub(crate) axis: Option<isize>,
+    #[command(flatten)]
+    pub(crate) filter: FilterArgs,
+    /// What to write
+    #[arg(long, value_enum, default_value = "table")]
+    pub(crate) format: RangeFormat,
+    /// First line of a TensorRT cache. It must match the builder's version and calibrator
+    /// [default: TRT-8601-EntropyCalibration2]
+    #[arg(long, value_name = "LINE", value_parser = one_line)]
+    pub(crate) tensorrt_header: Option<String>,
+    /// Write to this file instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub(crate) output: Option<PathBuf>,
+    /// Also write a page with every tensor's histogram, worst first
+    #[arg(long, value_name = "FILE.html")]
+    pub(crate) report: Option<PathBuf>,
+}
+
+fn one_line(text: &str) -> Result<String, &'static str> {
+    let valid = !text.is_empty() && !text.contains(char::is_control);
+    if valid { Ok(text.into()) } else { Err("it must be one line of text") }
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct CollectArgs {
+    #[command(flatten)]
+    pub(crate) source: SourceArgs,
+    /// Count NaN and infinities instead of stopping at them
+    #[arg(long)]
+    pub(crate) skip_non_finite: bool,
+    /// The file to write
+    #[arg(short, long, value_name = "FILE.qcal")]
+    pub(crate) output: PathBuf,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct QuantizeArgs {
+    /// A .safetensors, .npy or .npz file, a checkpoint's index, or its folder
+    pub(crate) input: PathBuf,
+    /// The file to write
+    #[arg(short, long, value_name = "FILE.safetensors")]
+    pub(crate) output: PathBuf,
+    #[command(flatten)]
+    pub(crate) selection: Selection,
+    /// How to choose a range
+    #[arg(long, value_enum, default_value = "minmax")]
+    pub(crate) method: MethodName,
+    #[command(flatten)]
+    pub(crate) scheme: SchemeArgs,
+    /// The axis of the channels; -1 is the last
+    #[arg(long, value_name = "N", allow_negative_numbers = true, default_value = "0")]
+    pub(crate) axis: isize,
+    /// How to print what each tensor lost
+    #[arg(long, value_enum, default_value = "table")]
+    pub(crate) format: Format,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct CompareArgs {
+    /// The original values: a .safetensors, .npy or .npz file, a checkpoint's index, or a folder
+    pub(crate) reference: PathBuf,
+    /// The values to judge, under the same names
+    pub(crate) other: PathBuf,
+    #[command(flatten)]
+    pub(crate) selection: Selection,
+    #[command(flatten)]
+    pub(crate) filter: FilterArgs,
+    /// What to write
+    #[arg(long, value_enum, default_value = "table")]
+    pub(crate) format: Format,
+    /// Write to this file instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub(crate) output: Option<PathBuf>,
+}
+
+/// Where activations come from.
+#[derive(Debug, Args)]
+pub(crate) struct SourceArgs {
+    /// .safetensors, .npy, .npz or .qcal files, a checkpoint's index, or folders of them. Tensors
+    /// of one name are batches of one tensor
+    #[arg(value_name = "INPUT", required = true)]
+    pub(crate) inputs: Vec<PathBuf>,
+    /// Run this model on each input file, and take its float inputs and node outputs
+    #[arg(long, value_name = "FILE.onnx")]
+    pub(crate) model: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) selection: Selection,
+}
+
+/// Which tensors to work on.
+#[derive(Clone, Debug, Default, Args)]
+pub(crate) struct Selection {
+    /// Take only tensors whose whole name matches; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    include: Vec<Pattern>,
+    /// Leave out tensors whose whole name matches; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<Pattern>,
+}
+
+impl Selection {
+    pub(crate) fn takes(&self, name: &str) -> bool {
+        // A name always matches itself, even one with brackets in it.
+        let matches = |glob: &Pattern| glob.as_str() == name || glob.matches(name);
+        (self.include.is_empty() || self.include.iter().any(matches))
+            && !self.exclude.iter().any(matches)
+    }
+
+    pub(crate) fn takes_all(&self) -> bool {
+        self.include.is_empty() && self.exclude.is_empty()
+    }
+}
+
+/// Which values to leave out.
+#[derive(Clone, Copy, Debug, Args)]
+pub(crate) struct FilterArgs {
+    /// Treat attention masks, such as -1e9, as ordinary values
+    #[arg(long)]
+    pub(crate) keep_masks: bool,
+    /// Leave out NaN and infinities instead of stopping at them
+    #[arg(long)]
+    pub(crate) skip_non_finite: bool,
+}
+
+impl FilterArgs {
+    pub(crate) fn filter(self) -> Filter {
+        Filter::default().keep_masks(self.keep_masks).skip_non_finite(self.skip_non_finite)
+    }
+}
+
+/// The method's parameters and the codes to map to.
+#[derive(Clone, Copy, Debug, Args)]
+pub(crate) struct SchemeArgs {
+    /// For lp: the power of the error to minimise, from 1 to 8
+    #[arg(long, value_name = "P")]
+    power: Option<f64>,
+    /// For percentile: the share of values to keep [default: 99.999]
+    #[arg(long, value_name = "PERCENT")]
+    percentile: Option<f64>,
+    /// Centre the range on zero
+    #[arg(long)]
+    pub(crate) symmetric: bool,
+    /// The integer type
+    #[arg(long = "type", value_enum, value_name = "TYPE", default_value = "i8")]
+    pub(crate) code_type: CodeType,
+    /// Use 7 bits, for CPUs whose 8-bit products can saturate
+    #[arg(long)]
+    pub(crate) reduce_range: bool,
+}
+
+impl SchemeArgs {
+    pub(crate) fn method(&self, name: MethodName) -> Result<Method, clap::Error> {
+        let method = match (name, self.power, self.percentile) {
+            (MethodName::Lp, None, None) => Ok(Method::default()),
+            (MethodName::Lp, Some(power), None) => Method::lp(power),
+            (MethodName::Mse, None, None) => Ok(Method::MSE),
+            (MethodName::Minmax, None, None) => Ok(Method::MIN_MAX),
+            (MethodName::Kl, None, None) => Ok(Method::KL),
+            (MethodName::Percentile, None, None) => Ok(Method::PERCENTILE),
+            (MethodName::Percentile, None, Some(percent)) => Method::percentile(percent),
+            (MethodName::Lp, _, Some(_)) | (_, None, _) => {
+                return Err(usage("--percentile goes with --method percentile"));
+            }
+            (_, Some(_), _) => return Err(usage("--power goes with --method lp")),
+        };
+        method.map_err(usage)
+    }
+
+    pub(crate) fn grid(&self) -> Grid {
+        match (self.code_type, self.reduce_range, self.symmetric) {
+            (CodeType::I8, false, false) => Grid::I8,
+            (CodeType::I8, false, true) => Grid::I8_SYMMETRIC,
+            (CodeType::I8, true, false) => Grid::I8_REDUCED,
+            (CodeType::I8, true, true) => Grid::I8_REDUCED_SYMMETRIC,
+            (CodeType::U8, false, false) => Grid::U8,
+            (CodeType::U8, false, true) => Grid::U8_SYMMETRIC,
+            (CodeType::U8, true, false) => Grid::U8_REDUCED,
+            (CodeType::U8, true, true) => Grid::U8_REDUCED_SYMMETRIC,
+        }
+    }
+}
+
+/// An error that ends the command with exit status 2.
+pub(crate) fn usage(message: impl std::fmt::Display) -> clap::Error {
+    clap::Error::raw(ErrorKind::ArgumentConflict, format!("{message}\n"))
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub(crate) enum MethodName {
+    /// Least error, weighing large errors more than mse does
+    Lp,
+    /// Least squared error
+    Mse,
+    /// The extremes: clips nothing
+    Minmax,
+    /// Least divergence between the histograms before and after
+    Kl,
+    /// Clips a fixed share of the values
+    Percentile,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub(crate) enum CodeType {
+    I8,
+    U8,
+}
+
+impl CodeType {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::I8 => "i8",
+            Self::U8 => "u8",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub(crate) enum RangeFormat {
+    /// For people
+    Table,
+    /// Ranges, scales, statistics and warnings
+    Json,
+    /// ONNX Runtime's calibration cache
+    Onnxruntime,
+    /// TensorRT's calibration cache; implies --symmetric
+    Tensorrt,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub(crate) enum Format {
+    Table,
+    Json,
+}

@@ -1,0 +1,99 @@
+//! Cuts batches into blocks that keep their channels apart, and into pieces for the threads.
+
+use anyhow::{Context, Result};
+use qcalib::{Axis, Cpu};
+
+use super::Batch;
+
+/// The most values in memory at once for one thread and one batch.
+pub(crate) const BLOCK_VALUES: usize = 1 << 20;
+
+/// Consecutive values of a batch: whole runs of all channels, some channels, or a part of one.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Block {
+    start: usize,
+    pub(crate) first_channel: usize,
+    pub(crate) axis: Axis,
+}
+
+/// Consecutive blocks that one thread reads in one go.
+pub(crate) struct Piece<'a> {
+    pub(crate) batch: &'a Batch,
+    blocks: Vec<Block>,
+}
+
+impl<'a> Piece<'a> {
+    /// Cuts batches that hold values. Without an axis, each is one channel.
+    pub(crate) fn cut(batches: &[&'a Batch], axis: Option<isize>) -> Result<Vec<Self>> {
+        let mut pieces = Vec::new();
+        for &batch in batches {
+            let whole = match axis.and_then(|axis| batch.axis(axis)) {
+                Some(axis) => Axis::of(&batch.shape, axis)?,
+                None => Axis::new(1, 1, batch.len())?,
+            };
+            let blocks = blocks(whole, BLOCK_VALUES)?;
+            let together = if batch.is_seekable() { 1 } else { blocks.len() };
+            pieces.extend(blocks.chunks(together).map(|run| Self { batch, blocks: run.into() }));
+        }
+        Ok(pieces)
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.blocks.iter().map(|block| block.axis.elements()).sum()
+    }
+
+    /// Visits each block's values. Errors, the visitor's too, name the file and the tensor.
+    pub(crate) fn read(
+        &self,
+        cpu: Cpu,
+        mut visit: impl FnMut(Block, &[f32]) -> Result<()>,
+    ) -> Result<()> {
+        self.batch.read(self.blocks[0].start, |reader| {
+            self.blocks.iter().try_for_each(|&block| {
+                let values = reader.floats(cpu, block.axis.elements())?;
+                visit(block, values).with_context(|| self.batch.place())
+            })
+        })
+    }
+}
+
+fn blocks(whole: Axis, most: usize) -> Result<Vec<Block>> {
+    let (outer, extent, inner) = (whole.outer(), whole.extent(), whole.inner());
+    let runs = |len: usize, step: usize| {
+        let step = step.max(1);
+        (0..len).step_by(step).map(move |first| (first, step.min(len - first)))
+    };
+    let mut blocks = Vec::new();
+    for (slab, slabs) in runs(outer, most / (extent * inner)) {
+        for (first_channel, channels) in runs(extent, most / inner) {
+            for (offset, len) in runs(inner, most) {
+                let start = (slab * extent + first_channel) * inner + offset;
+                blocks.push(Block { start, first_channel, axis: Axis::new(slabs, channels, len)? });
+            }
+        }
+    }
+    Ok(blocks)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn blocks_cover_every_value_in_order_under_its_own_channel() {
+        let (outer, extent, inner) = (3, 5, 7);
+        for most in 1..=outer * extent * inner + 1 {
+            let mut position = 0;
+            for block in blocks(Axis::new(outer, extent, inner).unwrap(), most).unwrap() {
+                assert_eq!(block.start, position);
+                assert!(block.axis.elements() <= most);
+                for i in 0..block.axis.elements() {
+                    let within = i / block.axis.inner() % block.axis.extent();
+                    assert_eq!(block.first_channel + within, position / inner % extent);
+                    position += 1;
+                }
+            }
+            assert_eq!(position, outer * extent * inner);
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! The header of a `.safetensors` file.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use safetensors::tensor::Metadata;
+
+use super::batch::{Batch, Storage};
+use super::format::{Contents, check_length};
+use crate::limits;
+
+pub(super) fn contents(path: &Arc<Path>, mut file: File, file_len: u64) -> Result<Contents> {
+    let mut prefix = [0; 8];
+    ensure!(file_len >= 8, "truncated: {file_len} bytes cannot hold a safetensors header");
+    file.read_exact(&mut prefix)?;
+    let header_len = u64::from_le_bytes(prefix);
+    ensure!(
+        header_len <= file_len - 8,
+        "truncated, or not safetensors: the header claims {header_len} bytes of a file of {file_len}"
+    );
+    limits::SAFETENSORS_HEADER.check(header_len)?;
+    let mut header = vec![0; header_len as usize];
+    file.read_exact(&mut header)?;
+    let header: Metadata = serde_json::from_slice(&header).context("damaged safetensors header")?;
+
+    let data_start = 8 + header_len;
+    check_length(u128::from(data_start) + header.data_len() as u128, file_len)?;
+    let tensors = header.tensors();
+    limits::TENSORS.check(tensors.len())?;
+    let mut tensors = Vec::from_iter(tensors);
+    tensors.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    let batches = tensors.into_iter().map(|(name, info)| {
+        let storage = Storage::Plain(data_start + info.data_offsets.0 as u64);
+        Batch::new(path, name, info.dtype, info.shape.clone(), storage)
+    });
+    Ok(Contents {
+        batches: batches.collect::<Result<_>>()?,
+        metadata: header.metadata().clone().into_iter().flatten().collect(),
+        ..Contents::default()
+    })
+}

@@ -1,0 +1,70 @@
+//! A tensor's scales and zero points, for an integer type that is chosen at run time.
+
+use anyhow::Result;
+use bytemuck::cast_slice_mut;
+use qkernels::{Cpu, Grid, QuantParams, Range, dequantize, quantize, quantize_per_axis};
+
+use crate::args::CodeType;
+use crate::input::Block;
+
+/// One set of parameters for each channel.
+pub(crate) enum Quantizer {
+    I8(Vec<QuantParams<i8>>),
+    U8(Vec<QuantParams<u8>>),
+}
+
+/// Evaluates one expression for either type.
+macro_rules! with_params {
+    ($quantizer:expr, |$params:ident| $body:expr) => {
+        match $quantizer {
+            Quantizer::I8($params) => $body,
+            Quantizer::U8($params) => $body,
+        }
+    };
+}
+
+impl Quantizer {
+    pub(crate) fn new(ranges: &[Range], grid: Grid, code_type: CodeType) -> Result<Self> {
+        let mut quantizer = match code_type {
+            CodeType::I8 => Self::I8(Vec::with_capacity(ranges.len())),
+            CodeType::U8 => Self::U8(Vec::with_capacity(ranges.len())),
+        };
+        for &range in ranges {
+            with_params!(&mut quantizer, |params| params.push(QuantParams::new(range, grid)?));
+        }
+        Ok(quantizer)
+    }
+
+    pub(crate) fn scales(&self) -> Vec<f32> {
+        with_params!(self, |params| params.iter().map(|channel| channel.scale()).collect())
+    }
+
+    pub(crate) fn zero_points(&self) -> Vec<i32> {
+        with_params!(self, |params| params.iter().map(|channel| channel.zero_point()).collect())
+    }
+
+    /// Writes the block's codes as bytes.
+    pub(crate) fn quantize(&self, cpu: Cpu, x: &[f32], block: Block, out: &mut [u8]) -> Result<()> {
+        let channels = block.first_channel..block.first_channel + block.axis.extent();
+        Ok(with_params!(self, |params| {
+            quantize_per_axis(cpu, x, block.axis, &params[channels], cast_slice_mut(out))
+        })?)
+    }
+
+    /// Quantizes values of one channel into `codes`, and turns those back into floats.
+    pub(crate) fn restore(
+        &self,
+        cpu: Cpu,
+        x: &[f32],
+        channel: usize,
+        codes: &mut [u8],
+        out: &mut [f32],
+    ) -> Result<()> {
+        with_params!(self, |params| {
+            let codes = cast_slice_mut(codes);
+            quantize(cpu, x, params[channel], codes)?;
+            dequantize(cpu, codes, params[channel], out)?;
+        });
+        Ok(())
+    }
+}
