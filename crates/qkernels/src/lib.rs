@@ -30,6 +30,7 @@ mod multiplier;
 mod params;
 mod plain;
 pub mod softmax;
+pub mod reduce;
 
 pub use affine::{
     AccRequantizer, Adder, Requantizer, add, dequantize, dequantize_per_axis, quantize,
