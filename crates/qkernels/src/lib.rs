@@ -29,8 +29,8 @@ mod grid;
 mod multiplier;
 mod params;
 mod plain;
-pub mod softmax;
 pub mod reduce;
+pub mod softmax;
 
 pub use affine::{
     AccRequantizer, Adder, Requantizer, add, dequantize, dequantize_per_axis, quantize,
