@@ -196,10 +196,7 @@ impl Distribution {
 
     /// The divergence of `other` from this distribution in nats, as `qstats::kld` defines it, on
     /// 128 equal bins that span both. A bin that only this one occupies adds 1.
-    ///
-    /// # Errors
-    /// None today; the signature is that of every other divergence.
-    pub fn kld(&self, cpu: Cpu, other: &Self) -> Result<f64, Error> {
+    pub fn kld(&self, cpu: Cpu, other: &Self) -> f64 {
         let mut both = self.extremes;
         both.merge(other.extremes);
         let shares = |values: &Self| {
@@ -207,7 +204,8 @@ impl Distribution {
             spread(values.spans(), both.min, both.max, &mut counts);
             counts.map(|count| count as f32)
         };
-        qstats::kld(cpu, &shares(self), &shares(other)).map_err(|_| Error::Empty)
+        qstats::kld(cpu, &shares(self), &shares(other))
+            .expect("both have values within their extremes")
     }
 
     pub(crate) fn extremes(&self) -> Extremes {

@@ -1,0 +1,10 @@
+//! Tests of the public API, in one binary so that the kernels are compiled once.
+
+mod channels;
+mod collector;
+mod common;
+mod distribution;
+mod faults;
+mod histogram;
+mod methods;
+mod qcal;
