@@ -6,6 +6,7 @@ mod ci;
 mod conformance;
 mod cross;
 mod python;
+mod quality;
 mod target_features;
 mod workspace;
 
@@ -26,6 +27,8 @@ enum Task {
     Conformance(conformance::Args),
     /// Time our kernels beside their peers
     Bench(bench::Args),
+    /// Score our ranges beside ONNX Runtime's on real int8 models
+    Quality(quality::Args),
 }
 
 fn run(task: Task) -> Result<()> {
@@ -35,6 +38,7 @@ fn run(task: Task) -> Result<()> {
         Task::Cross(args) => cross::run(&sh, &args),
         Task::Conformance(args) => conformance::run(&sh, &args),
         Task::Bench(args) => bench::run(&sh, &args),
+        Task::Quality(args) => quality::run(&sh, &args),
     }
 }
 
