@@ -88,7 +88,7 @@ impl<T: Lane, S: Simd> Vector<T, S> {
 
     /// Converts the lanes exactly to the wider type `U`, where they fill several vectors, and
     /// returns vector number `part` of those; zeros if there is none.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn widen<U: Lane>(self, part: usize) -> Vector<U, S>
     where
         T: Widen<U>,
@@ -99,7 +99,7 @@ impl<T: Lane, S: Simd> Vector<T, S> {
 
     /// Converts the lanes of `wide`, in order, as [`Narrow`] describes. `N` must be the ratio of
     /// the two lane sizes, or the call does not compile.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn narrow<W: Narrow<T>, const N: usize>(wide: [Vector<W, S>; N]) -> Self {
         const { assert!(N * T::SIZE == W::SIZE, "the wide vectors must fill one narrow vector") };
         let mut regs = [wide[0].reg; 4];
@@ -111,7 +111,7 @@ impl<T: Lane, S: Simd> Vector<T, S> {
 
     /// Lane `i` is the sum of lanes `2i` and `2i + 1`, each widened to `U` first. `U` must be
     /// twice the size of `T`, or the call does not compile.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn add_pairs<U: Lane>(self) -> Vector<U, S>
     where
         T: Widen<U>,
@@ -123,7 +123,7 @@ impl<T: Lane, S: Simd> Vector<T, S> {
 
 impl<S: Simd> Vector<f32, S> {
     /// Rounds to the nearest integer, ties to even. NaN and results outside `i32` give `i32::MIN`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn round_to_i32(self) -> Vector<i32, S> {
         Vector::new(self.simd, self.simd.raw_round_to_i32(self.reg))
     }
@@ -131,7 +131,7 @@ impl<S: Simd> Vector<f32, S> {
 
 impl<S: Simd> Vector<i32, S> {
     /// Rounds to the nearest `f32`, ties to even.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn round_to_f32(self) -> Vector<f32, S> {
         Vector::new(self.simd, self.simd.raw_round_to_f32(self.reg))
     }

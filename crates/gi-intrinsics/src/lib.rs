@@ -13,6 +13,8 @@
 //!   [`Cpu::run`] in each part.
 //! - Loads and stores stop at the end of their slice, so a kernel has no tail code. They cost
 //!   nothing extra where the compiler knows the length, as in [`Simd::for_each_block`].
+//! - With debug assertions on, the operations are not forced inline, which keeps compile times and
+//!   stack frames small. Measure speed without them.
 //!
 //! # One meaning
 //! Every operation gives the same bits on every back end, with two exceptions:

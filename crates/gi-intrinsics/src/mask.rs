@@ -19,26 +19,26 @@ impl<T: Lane, S: Simd> Mask<T, S> {
     }
 
     /// Each lane from `if_true` where the mask is set, and from `if_false` elsewhere.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn select(self, if_true: Vector<T, S>, if_false: Vector<T, S>) -> Vector<T, S> {
         Vector::new(self.simd, self.simd.raw_select::<T>(self.flags, if_true.reg, if_false.reg))
     }
 
     /// The lanes of `x` where the mask is set, moved to the front in order; zeros after them.
     /// Fast for 32-bit lanes.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn compress(self, x: Vector<T, S>) -> Vector<T, S> {
         Vector::new(self.simd, self.simd.raw_compress::<T>(self.bits(), x.reg))
     }
 
     /// Whether any lane is set.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn any(self) -> bool {
         self.simd.raw_any::<T>(self.flags)
     }
 
     /// Lane `i` as bit `i`. The higher bits are zero.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn bits(self) -> u64 {
         self.simd.raw_bits::<T>(self.flags)
     }
@@ -56,7 +56,7 @@ macro_rules! mask_operators {
         impl<T: Lane, S: Simd> ops::$operator for Mask<T, S> {
             type Output = Self;
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn $method(self, other: Self) -> Self {
                 Self::new(self.simd, self.simd.raw_flag_logic::<T, { Logic::$logic }>(self.flags, other.flags))
             }
@@ -73,7 +73,7 @@ mask_operators! {
 impl<T: Lane, S: Simd> ops::Not for Mask<T, S> {
     type Output = Self;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn not(self) -> Self {
         self ^ self.simd.first_lanes(usize::MAX)
     }

@@ -26,26 +26,26 @@ pub trait Simd: Copy + Debug + Send + Sync + Isa {
     }
 
     /// `value` in every lane.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn splat<T: Lane>(self, value: T) -> Vector<T, Self> {
         Vector::new(self, self.raw_splat(value))
     }
 
     /// The elements from `x[at]` on. Lanes past the end of `x` are zero, and nothing there is read.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn load<T: Lane>(self, x: &[T], at: usize) -> Vector<T, Self> {
         self.load_as(x, at)
     }
 
     /// As [`load`](Self::load), with each element converted exactly to `U`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn load_as<U: Lane, T: Widen<U>>(self, x: &[T], at: usize) -> Vector<U, Self> {
         let reg = self.raw_load(x, at, self.lanes::<U>());
         Vector::new(self, if const { T::ID == U::ID } { reg } else { self.raw_widen::<T, U>(reg) })
     }
 
     /// As [`load_as`](Self::load_as), with lanes past the end of `x` taken from `fill`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn load_or<U: Lane, T: Widen<U>>(
         self,
         x: &[T],
@@ -61,13 +61,13 @@ pub trait Simd: Copy + Debug + Send + Sync + Isa {
     }
 
     /// A mask of the first `count` lanes, or of all if there are no more.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn first_lanes<T: Lane>(self, count: usize) -> Mask<T, Self> {
         Mask::new(self, self.raw_first_lanes::<T>(count.min(self.lanes::<T>())))
     }
 
     /// Hints that `x[at]` will be needed soon. `at` may lie past the end.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn prefetch<T>(self, x: &[T], at: usize) {
         self.raw_prefetch(x.as_ptr().wrapping_add(at).cast());
     }

@@ -34,43 +34,43 @@ impl<T: Lane, S: Simd> Vector<T, S> {
     }
 
     /// Writes the lanes from `out[at]` on, dropping those that lie past the end of `out`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn store(self, out: &mut [T], at: usize) {
         self.simd.raw_store(self.reg, out, at);
     }
 
     /// The value in lane 0.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn first(self) -> T {
         crate::isa::resize(self.reg)
     }
 
     /// `if self < other { self } else { other }`: `other` where either is NaN or both are zeros.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn min(self, other: Self) -> Self {
         Self::new(self.simd, self.simd.raw_min::<T>(self.reg, other.reg))
     }
 
     /// `if self > other { self } else { other }`: `other` where either is NaN or both are zeros.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn max(self, other: Self) -> Self {
         Self::new(self.simd, self.simd.raw_max::<T>(self.reg, other.reg))
     }
 
     /// Where `self == other`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn eq(self, other: Self) -> Mask<T, S> {
         Mask::new(self.simd, self.simd.raw_eq::<T>(self.reg, other.reg))
     }
 
     /// Where `self < other`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn lt(self, other: Self) -> Mask<T, S> {
         Mask::new(self.simd, self.simd.raw_lt::<T>(self.reg, other.reg))
     }
 
     /// Where `self <= other`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn le(self, other: Self) -> Mask<T, S> {
         Mask::new(self.simd, self.simd.raw_le::<T>(self.reg, other.reg))
     }
@@ -88,7 +88,7 @@ impl<T: Lane, S: Simd> Vector<T, S> {
     }
 
     /// Where either is NaN: nowhere, for integers.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn unordered(self, other: Self) -> Mask<T, S> {
         Mask::new(self.simd, self.simd.raw_unordered::<T>(self.reg, other.reg))
     }
@@ -96,7 +96,7 @@ impl<T: Lane, S: Simd> Vector<T, S> {
     /// Combines all lanes with a commutative `combine`, such as a sum or maximum, and returns the
     /// result in every lane. Each step combines a lane with the one half as far away as in the
     /// step before, so the order of a float sum depends on the back end's width.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn fold_lanes(self, mut combine: impl FnMut(Self, Self) -> Self) -> Self {
         let mut folded = self;
         macro_rules! steps {
@@ -113,13 +113,13 @@ impl<T: Lane, S: Simd> Vector<T, S> {
 
 impl<T: FloatLane, S: Simd> Vector<T, S> {
     /// `self * factor + addend`, rounded once if [`Simd::FUSED`] and otherwise twice.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn mul_add(self, factor: Self, addend: Self) -> Self {
         Self::new(self.simd, self.simd.raw_mul_add::<T>(self.reg, factor.reg, addend.reg))
     }
 
     /// Clears the sign bit.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn abs(self) -> Self {
         self & (self.simd.splat(T::SIGN_BIT) ^ self.simd.splat(u8::MAX).cast())
     }
@@ -127,19 +127,19 @@ impl<T: FloatLane, S: Simd> Vector<T, S> {
 
 impl<T: IntLane, S: Simd> Vector<T, S> {
     /// The sum, clamped to `T`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn saturating_add(self, other: Self) -> Self {
         Self::new(self.simd, self.simd.raw_saturating_add::<T>(self.reg, other.reg))
     }
 
     /// The difference, clamped to `T`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn saturating_sub(self, other: Self) -> Self {
         Self::new(self.simd, self.simd.raw_saturating_sub::<T>(self.reg, other.reg))
     }
 
     /// The high half of the exact product; `*` gives the low half.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn mul_high(self, other: Self) -> Self {
         Self::new(self.simd, self.simd.raw_mul_high::<T>(self.reg, other.reg))
     }
@@ -148,7 +148,7 @@ impl<T: IntLane, S: Simd> Vector<T, S> {
 impl<S: Simd> Vector<u8, S> {
     /// `table[lane % 16]` for lanes below 128, and 0 for the others. The scalar and SSE2 back ends
     /// do this lane by lane.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn lookup(self, table: [u8; 16]) -> Self {
         Self::new(self.simd, self.simd.raw_lookup(self.reg, table))
     }
@@ -159,7 +159,7 @@ macro_rules! operators {
         impl<T: $lanes, S: Simd> ops::$operator for Vector<T, S> {
             type Output = Self;
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn $method(self, other: Self) -> Self {
                 Self::new(self.simd, self.simd.$raw::<$parameter>(self.reg, other.reg))
             }
@@ -189,7 +189,7 @@ macro_rules! shifts {
         impl<T: IntLane, S: Simd> ops::$operator<u32> for Vector<T, S> {
             type Output = Self;
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn $method(self, count: u32) -> Self {
                 Self::new(self.simd, self.simd.$all::<T>(self.reg, Self::wrap_count(count)))
             }
@@ -198,7 +198,7 @@ macro_rules! shifts {
         impl<T: IntLane, S: Simd> ops::$operator for Vector<T, S> {
             type Output = Self;
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn $method(self, counts: Self) -> Self {
                 Self::new(self.simd, self.simd.$each::<T>(self.reg, counts.wrap_counts().reg))
             }
@@ -226,7 +226,7 @@ shifts! {
 impl<T: FloatLane, S: Simd> ops::Neg for Vector<T, S> {
     type Output = Self;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn neg(self) -> Self {
         self ^ self.simd.splat(T::SIGN_BIT)
     }

@@ -1,5 +1,8 @@
 //! Every operation in plain Rust, one lane at a time: its definition, the scalar back end, and
 //! the fallback of the others. Masks here are lanes of all ones or all zeros.
+//!
+//! The operations are `#[inline]`, not `always`: they use no intrinsics, and their loops are then
+//! unrolled once rather than at every use, which saves much compile time.
 
 use bytemuck::{Pod, bytes_of_mut};
 
@@ -34,7 +37,7 @@ macro_rules! each_lane {
 
 macro_rules! binary {
     ($($name:ident<$lanes:ident> = |$x:ident, $y:ident| $value:expr;)*) => {$(
-        #[inline(always)]
+        #[inline]
         pub(super) fn $name<T: $lanes, R: Pod>(a: R, b: R) -> R {
             each_lane!(T, |i| {
                 let ($x, $y): (T, T) = (get(&a, i), get(&b, i));
@@ -67,12 +70,12 @@ binary! {
     unordered<Lane> = |x, y| flag(x.partial_cmp(&y).is_none());
 }
 
-#[inline(always)]
+#[inline]
 pub(super) fn splat<T: Lane, R: Pod>(value: T) -> R {
     each_lane!(T, |i| value)
 }
 
-#[inline(always)]
+#[inline]
 pub(super) fn logic<const OP: u8, R: Pod>(a: R, b: R) -> R {
     each_lane!(u32, |i| {
         let (x, y): (u32, u32) = (get(&a, i), get(&b, i));
@@ -84,12 +87,12 @@ pub(super) fn logic<const OP: u8, R: Pod>(a: R, b: R) -> R {
     })
 }
 
-#[inline(always)]
+#[inline]
 pub(super) fn shl<T: IntLane, R: Pod>(a: R, count: u32) -> R {
     each_lane!(T, |i| get::<T, R>(&a, i).lane_shl(count))
 }
 
-#[inline(always)]
+#[inline]
 pub(super) fn shr<T: IntLane, R: Pod>(a: R, count: u32) -> R {
     each_lane!(T, |i| get::<T, R>(&a, i).lane_shr(count))
 }
@@ -99,12 +102,12 @@ fn is_set<T: Lane, R: Pod>(flags: &R, lane: usize) -> bool {
     resize::<T, u64>(get(flags, lane)) != 0
 }
 
-#[inline(always)]
+#[inline]
 pub(super) fn select<T: Lane, R: Pod>(flags: R, a: R, b: R) -> R {
     each_lane!(T, |i| if is_set::<T, R>(&flags, i) { get(&a, i) } else { get(&b, i) })
 }
 
-#[inline(always)]
+#[inline]
 pub(super) fn bits<T: Lane, R: Pod>(flags: R) -> u64 {
     let mut bits = 0;
     for i in 0..size_of::<R>() / T::SIZE {
@@ -113,17 +116,17 @@ pub(super) fn bits<T: Lane, R: Pod>(flags: R) -> u64 {
     bits
 }
 
-#[inline(always)]
+#[inline]
 pub(super) fn widen<T: Widen<U>, U: Lane, R: Pod>(a: R) -> R {
     each_lane!(U, |i| get::<T, R>(&a, i).widen_lane())
 }
 
-#[inline(always)]
+#[inline]
 pub(super) fn narrow<T: Narrow<U>, U: Lane, R: Pod>(wide: [R; 4]) -> R {
     each_lane!(U, |i| get::<T, [R; 4]>(&wide, i).narrow_lane())
 }
 
-#[inline(always)]
+#[inline]
 pub(super) fn add_pairs<T: Widen<U>, U: Lane, R: Pod>(a: R) -> R {
     each_lane!(U, |i| {
         let [x, y]: [T; 2] = get(&a, i);
@@ -131,17 +134,17 @@ pub(super) fn add_pairs<T: Widen<U>, U: Lane, R: Pod>(a: R) -> R {
     })
 }
 
-#[inline(always)]
+#[inline]
 pub(super) fn round_to_i32<R: Pod>(a: R) -> R {
     each_lane!(i32, |i| f64::from(get::<f32, R>(&a, i)).narrow_lane())
 }
 
-#[inline(always)]
+#[inline]
 pub(super) fn round_to_f32<R: Pod>(a: R) -> R {
     each_lane!(f32, |i| get::<i32, R>(&a, i) as f32)
 }
 
-#[inline(always)]
+#[inline]
 pub(super) fn swap<const BYTES: usize, R: Pod>(a: R) -> R {
     if const { BYTES >= 4 } {
         each_lane!(u32, |i| get(&a, i ^ (BYTES / 4)))
@@ -150,7 +153,7 @@ pub(super) fn swap<const BYTES: usize, R: Pod>(a: R) -> R {
     }
 }
 
-#[inline(always)]
+#[inline]
 pub(super) fn lookup<R: Pod>(mut indices: R, table: [u8; 16]) -> R {
     for lane in bytes_of_mut(&mut indices) {
         *lane = if *lane < 128 { table[usize::from(*lane % 16)] } else { 0 };
@@ -158,7 +161,7 @@ pub(super) fn lookup<R: Pod>(mut indices: R, table: [u8; 16]) -> R {
     indices
 }
 
-#[inline(always)]
+#[inline]
 pub(super) fn compress<T: Lane, R: Pod>(mut bits: u64, a: R) -> R {
     let (mut kept, mut count) = (R::zeroed(), 0);
     while bits != 0 {

@@ -2,6 +2,7 @@
 //!
 //! Partial vectors are assembled from overlapping words. A stack buffer would stall the load that
 //! follows it, and AVX's masked moves may fault on masked-off lanes on AMD CPUs.
+//! The last few bytes go through a call, so that each load and store in a kernel stays small.
 
 use bytemuck::{Pod, bytes_of, must_cast_slice, must_cast_slice_mut};
 
@@ -42,22 +43,20 @@ pub(super) fn store<I: Isa, T: Tagged>(isa: I, reg: I::Reg, out: &mut [T], at: u
 /// For registers of up to 32 bytes.
 #[inline(always)]
 pub(super) fn load_partial<R: Pod>(bytes: &[u8]) -> R {
-    if const { size_of::<R>() == 16 } {
-        return resize(load_under_16(bytes));
-    }
     let (whole, rest) = match bytes.split_first_chunk::<16>() {
-        Some((whole, rest)) => (Some(whole), rest),
-        None => (None, bytes),
+        Some((whole, rest)) if size_of::<R>() > 16 => (Some(whole), rest),
+        _ => (None, bytes),
     };
-    let rest = load_under_16(rest);
+    let rest = if rest.is_empty() { 0 } else { load_under_16(rest) };
     match whole {
         Some(whole) => resize([resize(*whole), rest]),
         None => resize(rest),
     }
 }
 
-#[inline(always)]
-fn load_under_16(bytes: &[u8]) -> [u64; 2] {
+#[cold]
+#[inline(never)]
+fn load_under_16(bytes: &[u8]) -> u128 {
     let len = bytes.len() % 16;
     let (low, high) = if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
         // Two shifts, because the count reaches 64.
@@ -71,18 +70,33 @@ fn load_under_16(bytes: &[u8]) -> [u64; 2] {
     } else {
         (0, 0)
     };
-    [low.to_le(), high.to_le()]
+    (u128::from(high) << 64 | u128::from(low)).to_le()
 }
 
 /// For registers of up to 32 bytes.
 #[inline(always)]
 pub(super) fn store_partial<R: Pod>(reg: R, out: &mut [u8]) {
-    let Some(lanes) = bytes_of(&reg).get(..out.len()) else { return };
-    let _ = (size_of::<R>() > 16 && copy_ends::<16>(lanes, out))
-        || copy_ends::<8>(lanes, out)
-        || copy_ends::<4>(lanes, out)
-        || copy_ends::<2>(lanes, out)
-        || copy_ends::<1>(lanes, out);
+    let [low, high]: [u128; 2] = resize(reg);
+    let (rest, out) = match out.split_first_chunk_mut::<16>() {
+        Some((whole, out)) if size_of::<R>() > 16 => {
+            *whole = resize(low);
+            (high, out)
+        }
+        _ => (low, out),
+    };
+    if !out.is_empty() {
+        store_under_16(rest, out);
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn store_under_16(bytes: u128, out: &mut [u8]) {
+    let Some(bytes) = bytes_of(&bytes).get(..out.len()) else { return };
+    let _ = copy_ends::<8>(bytes, out)
+        || copy_ends::<4>(bytes, out)
+        || copy_ends::<2>(bytes, out)
+        || copy_ends::<1>(bytes, out);
 }
 
 /// Copies the first and last `N` bytes, if there are that many.
