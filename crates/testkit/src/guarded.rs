@@ -1,7 +1,9 @@
 //! Buffers that fault on access past their ends.
 
 use std::{
+    cell::RefCell,
     marker::PhantomData,
+    mem::ManuallyDrop,
     ops::{Deref, DerefMut, Range},
     slice,
 };
@@ -11,6 +13,21 @@ use region::{Allocation, Protection};
 
 /// Fills the accessible bytes around the data, and outputs before they are written.
 const CANARY: u8 = 0xa5;
+
+thread_local! {
+    /// Small mappings are reused: making one costs more than most tests of it.
+    static SPARE: RefCell<Vec<Allocation>> = const { RefCell::new(Vec::new()) };
+}
+
+/// `size` accessible bytes, a whole number of pages, between two guard pages.
+fn map(size: usize) -> Allocation {
+    let page = region::page::size();
+    let pages = region::alloc(size + 2 * page, Protection::NONE).expect("address space");
+    // SAFETY: the range lies within the allocation, which nothing refers to yet.
+    unsafe { region::protect(pages.as_ptr::<u8>().add(page), size, Protection::READ_WRITE) }
+        .expect("memory");
+    pages
+}
 
 /// Where a buffer lies between its two guard pages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,7 +42,7 @@ pub enum Placement {
 
 /// A slice between two inaccessible pages. Dropping it checks that nothing around it was written.
 pub struct Guarded<T> {
-    pages: Allocation,
+    pages: ManuallyDrop<Allocation>,
     accessible: Range<usize>,
     data: Range<usize>,
     element: PhantomData<T>,
@@ -43,19 +60,24 @@ impl<T: Pod> Guarded<T> {
     pub fn output(len: usize, placement: Placement) -> Self {
         let (page, size) = (region::page::size(), len * size_of::<T>());
         let accessible = page..page + (size + size_of::<T>()).next_multiple_of(page);
-        let mut pages = region::alloc(accessible.end + page, Protection::NONE).expect("pages");
-        let first = pages.as_mut_ptr::<u8>().wrapping_add(page);
-        // SAFETY: the range lies within the allocation, which nothing else refers to yet.
-        unsafe {
-            region::protect(first, accessible.len(), Protection::READ_WRITE).expect("access");
-            first.write_bytes(CANARY, accessible.len());
-        }
+        let spare = SPARE.with_borrow_mut(|spare| {
+            let index = spare.iter().position(|pages| pages.len() == accessible.end + page)?;
+            Some(spare.swap_remove(index))
+        });
+        let mut pages = spare.unwrap_or_else(|| map(accessible.len()));
+        // SAFETY: `map` made this range writable, and nothing else refers to it.
+        unsafe { pages.as_mut_ptr::<u8>().add(page).write_bytes(CANARY, accessible.len()) };
         let start = match placement {
             Placement::End => accessible.end - size,
             Placement::Start => page,
             Placement::Odd => page + size_of::<T>(),
         };
-        Self { pages, accessible, data: start..start + size, element: PhantomData }
+        Self {
+            pages: ManuallyDrop::new(pages),
+            accessible,
+            data: start..start + size,
+            element: PhantomData,
+        }
     }
 }
 
@@ -87,10 +109,13 @@ impl<T> Drop for Guarded<T> {
         let before = self.bytes(self.accessible.start..self.data.start);
         let after = self.bytes(self.data.end..self.accessible.end);
         let mut nearby = before.iter().rev().take(256).chain(after.iter().take(256));
-        assert!(
-            std::thread::panicking() || nearby.all(|&byte| byte == CANARY),
-            "a write outside the slice"
-        );
+        let intact = nearby.all(|&byte| byte == CANARY);
+        // SAFETY: `self.pages` is not used again.
+        let pages = unsafe { ManuallyDrop::take(&mut self.pages) };
+        if pages.len() <= 1 << 16 {
+            SPARE.with_borrow_mut(|spare| spare.push(pages));
+        }
+        assert!(intact || std::thread::panicking(), "a write outside the slice");
     }
 }
 
