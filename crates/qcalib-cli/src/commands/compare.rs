@@ -171,7 +171,7 @@ impl Tally {
         let (reference, other) =
             (reference.distribution(as_they_are)?, other.distribution(as_they_are)?);
         self.bounds = [other.min().into(), other.max().into()];
-        self.record.kld = reference.kld(job.cpu, &other)?;
+        self.record.kld = reference.kld(job.cpu, &other);
         self.record.count = reference.count();
         self.record.non_finite = self.record.non_finite.saturating_sub(reference.count());
         Ok(())
