@@ -250,7 +250,7 @@ pub(crate) struct SchemeArgs {
     /// The integer type
     #[arg(long = "type", value_enum, value_name = "TYPE", default_value = "i8")]
     pub(crate) code_type: CodeType,
-    /// Use 7 bits, for CPUs whose 8-bit products can saturate
+    /// Use half of the codes, for CPUs whose 8-bit products can saturate
     #[arg(long)]
     pub(crate) reduce_range: bool,
 }

@@ -28,13 +28,13 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub(crate) fn is_reduced(self) -> bool {
-        self.grid.greatest() - self.grid.least() < 128
+        self.grid.greatest() - self.grid.least() <= 128
     }
 
     /// Such as "lp, asymmetric i8, per tensor".
     pub(crate) fn describe(self) -> String {
         let symmetry = if self.grid.is_symmetric() { "symmetric" } else { "asymmetric" };
-        let reduced = if self.is_reduced() { " in 7 bits" } else { "" };
+        let reduced = if self.is_reduced() { " with reduced range" } else { "" };
         let unit = self.axis.map_or("tensor".into(), |axis| format!("channel of axis {axis}"));
         format!("{}, {symmetry} {}{reduced}, per {unit}", self.method.name(), self.code_type.name())
     }
@@ -70,6 +70,8 @@ pub(crate) struct Tensor {
     pub(crate) second_pass: Option<SecondPass>,
     pub(crate) outlier: Option<Outlier>,
     pub(crate) dead_channels: Vec<usize>,
+    /// Whether an end of a range is infinite once restored.
+    pub(crate) overflows: bool,
     pub(crate) detail: Option<Detail>,
 }
 
@@ -210,6 +212,8 @@ fn choose(cpu: Cpu, plan: Plan, name: &str, seen: &Seen, reread: bool) -> Result
     };
     let whole = kept.whole();
     let ranges = kept.ranges(cpu, plan.method, plan.grid)?;
+    let quantizer = Quantizer::new(&ranges, plan.grid, plan.code_type)?;
+    let overflows = quantizer.restore_ends(cpu, &ranges)?.iter().flatten().any(|x| x.is_infinite());
     let mut tensor = Tensor {
         name: name.into(),
         statistics: Statistics {
@@ -222,7 +226,8 @@ fn choose(cpu: Cpu, plan: Plan, name: &str, seen: &Seen, reread: bool) -> Result
             masked: whole.masked(),
             non_finite: whole.non_finite(),
         },
-        quantizer: Quantizer::new(&ranges, plan.grid, plan.code_type)?,
+        quantizer,
+        overflows,
         ranges,
         cost: Cost::default(),
         second_pass: None,

@@ -1,21 +1,17 @@
 //! The first pass: counts every batch into its tensor's collector.
 //!
-//! Tensors go to the threads whole, and large ones in shares. Counts add up exactly, so the split
-//! cannot show in the result.
+//! Counts add up exactly, so how the work falls to the threads cannot show in the result.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
+use std::sync::Mutex;
 
 use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
 use qcalib::{ChannelCollector, Collector, Cpu};
-use rayon::prelude::*;
 
-use crate::input::{BLOCK_VALUES, Batch, Piece};
-use crate::text::counted;
-
-/// Enough values to pay for a collector of their own, and for merging it.
-const SHARE_VALUES: usize = 4 * BLOCK_VALUES;
+use crate::input::{Batch, Piece, Window};
+use crate::threads::try_map;
 
 /// All that was seen of one tensor.
 pub(crate) enum Seen {
@@ -28,7 +24,16 @@ pub(crate) struct Gatherer {
     cpu: Cpu,
     axis: Option<isize>,
     non_finite: NonFinite,
-    open: HashMap<String, Seen>,
+    wholes: BTreeMap<String, Collector>,
+    channels: BTreeMap<String, ChannelCollector>,
+}
+
+/// One tensor, while the threads count its pieces. Each borrows a collector for the time of a
+/// piece, so a tensor gets a second one only if two threads meet in it.
+#[derive(Default)]
+struct Shared {
+    idle: Vec<Collector>,
+    pieces_left: usize,
 }
 
 /// What to do about NaN and infinities.
@@ -54,18 +59,17 @@ impl NonFinite {
 
 impl Gatherer {
     pub(crate) fn new(cpu: Cpu, axis: Option<isize>, non_finite: NonFinite) -> Self {
-        Self { cpu, axis, non_finite, open: HashMap::new() }
+        Self { cpu, axis, non_finite, wholes: BTreeMap::new(), channels: BTreeMap::new() }
     }
 
     pub(crate) fn merge(&mut self, file: &Path, name: &str, stored: &Collector) -> Result<()> {
-        let seen = self.open.entry(name.into()).or_insert_with(|| Seen::Whole(Collector::new()));
-        let Seen::Whole(seen) = seen else { unreachable!("histograms are refused with an axis") };
+        let seen = self.wholes.entry(name.into()).or_default();
         (self.non_finite.check(stored).and_then(|()| Ok(seen.merge(stored)?)))
             .with_context(|| format!("{}: tensor {name}", file.display()))
     }
 
     /// Counts the batches. A tensor that `is_complete` goes to `finish` at once, which keeps the
-    /// channels of a whole checkpoint from being in memory together.
+    /// collectors of a whole checkpoint from being in memory together.
     pub(crate) fn observe<T: Send>(
         &mut self,
         batches: &[Batch],
@@ -73,19 +77,27 @@ impl Gatherer {
         is_complete: impl Fn(&str) -> bool + Sync,
         finish: impl Fn(&str, Seen) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let tensors = by_tensor(batches).into_iter();
-        let tensors: Vec<_> = tensors.map(|of| (self.open.remove(&of[0].name), of)).collect();
-        let outcomes = try_map(tensors, |(earlier, batches)| {
-            let name = &batches[0].name;
-            let seen = self.observe_tensor(earlier, &batches, progress)?;
-            Ok(match is_complete(name) {
-                true => (None, Some(finish(name, seen)?)),
-                false => (Some((name.clone(), seen)), None),
-            })
-        })?;
-        let (open, finished): (Vec<_>, Vec<_>) = outcomes.into_iter().unzip();
-        self.open.extend(open.into_iter().flatten());
-        Ok(finished.into_iter().flatten().collect())
+        let outcomes = {
+            let settle = |name: &str, seen| match is_complete(name) {
+                true => finish(name, seen).map(Outcome::Finished),
+                false => Ok(Outcome::Open(name.into(), seen)),
+            };
+            match self.axis {
+                None => self.count_wholes(batches, progress, settle)?,
+                Some(axis) => self.count_channels(batches, axis, progress, settle)?,
+            }
+        };
+        let mut finished = Vec::new();
+        for outcome in outcomes {
+            match outcome {
+                Outcome::Finished(result) => finished.push(result),
+                Outcome::Open(name, Seen::Whole(seen)) => drop(self.wholes.insert(name, seen)),
+                Outcome::Open(name, Seen::Channels(seen)) => {
+                    drop(self.channels.insert(name, *seen))
+                }
+            }
+        }
+        Ok(finished)
     }
 
     /// Hands the remaining tensors to `finish`.
@@ -93,87 +105,80 @@ impl Gatherer {
         self,
         finish: impl Fn(&str, Seen) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let mut open = Vec::from_iter(self.open);
-        open.sort_by(|a, b| a.0.cmp(&b.0));
-        try_map(open, |(name, seen)| finish(&name, seen))
+        let wholes = self.wholes.into_iter().map(|(name, seen)| (name, Seen::Whole(seen)));
+        let channels = self.channels.into_iter().map(|(name, c)| (name, Seen::Channels(c.into())));
+        try_map(wholes.chain(channels).collect(), |(name, seen)| finish(&name, seen))
     }
 
-    fn observe_tensor(
-        &self,
-        earlier: Option<Seen>,
-        batches: &[&Batch],
+    /// Reads in the order of the files, which is the cheapest to map.
+    fn count_wholes<T: Send>(
+        &mut self,
+        batches: &[Batch],
         progress: &ProgressBar,
-    ) -> Result<Seen> {
-        let first = batches[0];
-        let _span = tracing::debug_span!("count", tensor = ?first.name).entered();
-        let pieces = Piece::cut(batches, self.axis)?;
-        let seen = match (earlier, self.axis.and_then(|axis| first.axis(axis))) {
-            (Some(seen), _) => seen,
-            (None, None) => Seen::Whole(Collector::new()),
-            (None, Some(axis)) => {
-                let channels = first.shape[axis];
-                let context = || format!("{}: {}", first.place(), counted(channels, "channel"));
-                Seen::Channels(Box::new(ChannelCollector::new(channels).with_context(context)?))
-            }
-        };
-        match seen {
-            Seen::Whole(seen) => Ok(Seen::Whole(self.count(seen, &pieces, progress)?)),
-            Seen::Channels(mut seen) => {
-                for piece in &pieces {
-                    piece.read(self.cpu, |block, x| {
-                        let cpu = self.cpu.parallel();
-                        seen.observe_channels(cpu, x, block.axis, block.first_channel)?;
-                        progress.inc(x.len() as u64);
-                        self.non_finite.check(seen.whole())
-                    })?;
-                }
-                Ok(Seen::Channels(seen))
-            }
+        settle: impl Fn(&str, Seen) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let pieces = Piece::cut(batches, None)?;
+        let mut tensors = HashMap::<&str, Shared>::new();
+        for Piece { batch, .. } in &pieces {
+            let tensor = tensors.entry(&batch.name).or_default();
+            tensor.idle.extend(self.wholes.remove(&batch.name));
+            tensor.pieces_left += 1;
         }
-    }
-
-    fn count(&self, mut seen: Collector, pieces: &[Piece], bar: &ProgressBar) -> Result<Collector> {
-        let values: u64 = pieces.iter().map(|piece| piece.len() as u64).sum();
-        if pieces.len() > 1 && values > SHARE_VALUES as u64 && rayon::current_num_threads() > 1 {
-            let (front, back) = pieces.split_at(pieces.len() / 2);
-            let (front, back) = rayon::join(
-                || self.count(seen, front, bar),
-                || self.count(Collector::new(), back, bar),
-            );
-            let mut seen = front?;
-            seen.merge(&back?)?;
-            return Ok(seen);
-        }
-        for piece in pieces {
-            piece.read(self.cpu, |_, x| {
+        let tensors: HashMap<_, _> = tensors.into_iter().map(|(k, v)| (k, Mutex::new(v))).collect();
+        let settled = Piece::map_all(&pieces, |piece, window| {
+            let name = piece.batch.name.as_str();
+            let lock = || tensors[name].lock().expect("nothing panics under the lock");
+            let mut seen = lock().idle.pop().unwrap_or_default();
+            piece.read(self.cpu, window, |_, x| {
                 seen.observe(self.cpu, x)?;
-                bar.inc(x.len() as u64);
+                progress.inc(x.len() as u64);
                 self.non_finite.check(&seen)
             })?;
+            let mut tensor = lock();
+            tensor.pieces_left -= 1;
+            if tensor.pieces_left > 0 {
+                tensor.idle.push(seen);
+                return Ok(None);
+            }
+            tensor.idle.drain(..).try_for_each(|other| seen.merge(&other))?;
+            drop(tensor);
+            settle(name, Seen::Whole(seen)).map(|settled| Some(Box::new(settled)))
+        })?;
+        Ok(settled.into_iter().flatten().map(|settled| *settled).collect())
+    }
+
+    /// Reads tensor by tensor: a collector of channels is too large to have two of.
+    fn count_channels<T: Send>(
+        &mut self,
+        batches: &[Batch],
+        axis: isize,
+        progress: &ProgressBar,
+        settle: impl Fn(&str, Seen) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let mut by_name = BTreeMap::<_, Vec<_>>::new();
+        for batch in batches {
+            by_name.entry(&batch.name).or_default().push(batch);
         }
-        Ok(seen)
+        let tensors = by_name.into_iter().map(|(name, of)| (self.channels.remove(name), of));
+        try_map(tensors.collect(), |(earlier, batches)| {
+            let first = batches[0];
+            let channels = first.axis(axis).map_or(1, |axis| first.shape[axis]);
+            let mut seen = earlier.map_or_else(|| ChannelCollector::new(channels), Ok)?;
+            let mut window = Window::default();
+            for piece in Piece::cut(batches, Some(axis))? {
+                piece.read(self.cpu, &mut window, |block, x| {
+                    seen.observe_channels(self.cpu.parallel(), x, block.axis, block.first_channel)?;
+                    progress.inc(x.len() as u64);
+                    self.non_finite.check(seen.whole())
+                })?;
+            }
+            drop(window);
+            settle(&first.name, Seen::Channels(Box::new(seen)))
+        })
     }
 }
 
-/// The batches of each tensor, all in order of first appearance.
-pub(crate) fn by_tensor(batches: &[Batch]) -> Vec<Vec<&Batch>> {
-    let mut places = HashMap::new();
-    let mut tensors = Vec::<Vec<_>>::new();
-    for batch in batches {
-        let place = *places.entry(&batch.name).or_insert_with(|| {
-            tensors.push(Vec::new());
-            tensors.len() - 1
-        });
-        tensors[place].push(batch);
-    }
-    tensors
-}
-
-/// Maps items of very unequal cost on all threads. The error is the first in order, not in time.
-pub(crate) fn try_map<T: Send, U: Send>(
-    items: Vec<T>,
-    map: impl Fn(T) -> Result<U> + Sync,
-) -> Result<Vec<U>> {
-    let outcomes: Vec<_> = items.into_par_iter().with_max_len(1).map(&map).collect();
-    outcomes.into_iter().collect()
+enum Outcome<T> {
+    Finished(T),
+    Open(String, Seen),
 }

@@ -21,6 +21,7 @@ mod quantizer;
 mod report;
 mod source;
 mod text;
+mod threads;
 mod warnings;
 
 use std::io;

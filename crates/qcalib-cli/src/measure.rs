@@ -11,7 +11,7 @@ use qstats::{RunningComparison, RunningSummary};
 
 use crate::Job;
 use crate::calibration::{Cost, SecondPass, Tensor};
-use crate::gather::{by_tensor, try_map};
+
 use crate::input::{Block, Dump, Piece};
 
 /// The values, their codes and their restored copies fit in the first-level cache together.
@@ -71,16 +71,10 @@ fn sum(job: Job, dump: &Dump, tensors: &[Tensor]) -> Result<HashMap<String, Sums
     let mut sums = HashMap::<_, Sums>::new();
     for batches in dump.groups() {
         let batches = batches?;
-        let mut work = Vec::new();
-        for batches in by_tensor(&batches) {
-            if let Some(gauge) = gauges.get(batches[0].name.as_str()) {
-                let pieces = Piece::cut(&batches, dump.catalog.axis())?;
-                work.extend(pieces.into_iter().map(|piece| (gauge, piece)));
-            }
-        }
-        let parts = try_map(work, |(gauge, piece)| {
-            let mut parts = Vec::new();
-            piece.read(job.cpu, |block, x| {
+        let wanted = batches.iter().filter(|batch| gauges.contains_key(batch.name.as_str()));
+        let parts = Piece::map_all(&Piece::cut(wanted, dump.catalog.axis())?, |piece, window| {
+            let (gauge, mut parts) = (&gauges[piece.batch.name.as_str()], Vec::new());
+            piece.read(job.cpu, window, |block, x| {
                 parts.push(gauge.block(x, block)?);
                 progress.inc(x.len() as u64);
                 Ok(())
@@ -119,7 +113,8 @@ impl Sums {
         // gets another code, the clipped values were counted against the wrong bound.
         if let ([assumed], 1..) = (&pass.extremes[..], statistics.masked) {
             let exact = Range::new(summary.min as f32, summary.max as f32)?;
-            if restored(cpu, tensor, 0, exact)? != restored(cpu, tensor, 0, *assumed)? {
+            let bounds = |extremes| tensor.quantizer.restore_ends(cpu, &[extremes]);
+            if bounds(exact)? != bounds(*assumed)? {
                 tensor.second_pass = Some(SecondPass { extremes: vec![exact], ..pass });
             }
         }
@@ -127,11 +122,10 @@ impl Sums {
     }
 }
 
-/// Quantizing keeps order, so the restored extremes are the extremes of the restored values.
-fn restored(cpu: Cpu, tensor: &Tensor, channel: usize, extremes: Range) -> Result<[f32; 2]> {
-    let (ends, mut out) = ([extremes.low(), extremes.high()], [0.0; 2]);
-    tensor.quantizer.restore(cpu, &ends, channel, &mut [0; 2], &mut out)?;
-    Ok(out)
+/// The last code of a range that reaches the end of f32 can stand for a little more than f32 holds.
+/// The tensor is warned of, and its cost is that of a reader who saturates.
+fn saturate(value: f32) -> f32 {
+    value.clamp(f32::MIN, f32::MAX)
 }
 
 /// Measures the blocks of one tensor.
@@ -145,9 +139,9 @@ struct Gauge<'a> {
 
 impl<'a> Gauge<'a> {
     fn new(cpu: Cpu, tensor: &'a Tensor, pass: &SecondPass) -> Result<Self> {
-        let channels = pass.extremes.iter().enumerate();
-        let bounds = channels.map(|(channel, &extremes)| restored(cpu, tensor, channel, extremes));
-        Ok(Self { cpu, tensor, keep: pass.keep, bounds: bounds.collect::<Result<_>>()? })
+        // Quantizing keeps order, so the restored extremes are the extremes of the restored values.
+        let bounds = tensor.quantizer.restore_ends(cpu, &pass.extremes)?;
+        Ok(Self { cpu, tensor, keep: pass.keep, bounds })
     }
 
     fn block(&self, x: &[f32], block: Block) -> Result<Sums> {
@@ -167,11 +161,15 @@ impl<'a> Gauge<'a> {
                 &gathered
             };
             let channel = block.first_channel + index;
-            let [low, high] = self.bounds[channel].map(f64::from);
+            let overflows = self.bounds[channel].iter().any(|bound| bound.is_infinite());
+            let [low, high] = self.bounds[channel].map(|bound| saturate(bound).into());
             for x in values.chunks(STEP_VALUES) {
                 let (codes, restored) = (&mut codes[..x.len()], &mut restored[..x.len()]);
                 sums.summary.observe(self.cpu, x)?;
                 self.tensor.quantizer.restore(self.cpu, x, channel, codes, restored)?;
+                if overflows {
+                    restored.iter_mut().for_each(|value| *value = saturate(*value));
+                }
                 sums.comparison.observe(self.cpu, x, restored, low, high)?;
             }
         }

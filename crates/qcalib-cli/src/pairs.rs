@@ -6,8 +6,8 @@ use std::ffi::OsStr;
 use anyhow::Result;
 
 use crate::Job;
-use crate::gather::try_map;
-use crate::input::{BLOCK_VALUES, Batch, Contents, Dump, Skipped};
+use crate::input::{BLOCK_VALUES, Batch, Contents, Dump, Skipped, Window};
+use crate::threads::try_map;
 
 /// The reference, then the other.
 pub(crate) type Both<T> = [T; 2];
@@ -124,8 +124,8 @@ fn read_both(
     mut visit: impl FnMut(Both<&[f32]>) -> Result<()>,
 ) -> Result<()> {
     let len = reference.len();
-    reference.read(0, |a| {
-        other.read(0, |b| {
+    reference.read(&mut Window::default(), 0, |a| {
+        other.read(&mut Window::default(), 0, |b| {
             (0..len).step_by(BLOCK_VALUES).try_for_each(|start| {
                 let count = BLOCK_VALUES.min(len - start);
                 visit([a.floats(job.cpu, count)?, b.floats(job.cpu, count)?])

@@ -51,6 +51,15 @@ impl Quantizer {
         })?)
     }
 
+    /// What the ends of each channel's range become.
+    pub(crate) fn restore_ends(&self, cpu: Cpu, ranges: &[Range]) -> Result<Vec<[f32; 2]>> {
+        let mut ends = vec![[0.0; 2]; ranges.len()];
+        for (channel, (range, ends)) in ranges.iter().zip(&mut ends).enumerate() {
+            self.restore(cpu, &[range.low(), range.high()], channel, &mut [0; 2], ends)?;
+        }
+        Ok(ends)
+    }
+
     /// Quantizes values of one channel into `codes`, and turns those back into floats.
     pub(crate) fn restore(
         &self,

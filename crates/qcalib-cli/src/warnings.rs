@@ -40,6 +40,13 @@ pub(crate) fn of(tensor: &Tensor, plan: Plan) -> Vec<String> {
             listed(&tensor.dead_channels)
         ));
     }
+    if tensor.overflows {
+        warnings.push(
+            "the range reaches the end of f32, and its last code restores to infinity unless the \
+             reader saturates. Keep this tensor in float"
+                .into(),
+        );
+    }
     warnings.extend(tensor.outlier.as_ref().map(outlier));
     if tensor.cost.sqnr < LOW_SQNR {
         let remedy = if plan.method.name() == "kl" || plan.method.name() == "percentile" {

@@ -11,7 +11,7 @@ use safetensors::tensor::TensorInfo;
 use crate::args::{CodeType, FilterArgs, Format, QuantizeArgs};
 use crate::calibration::{Calibration, Needs, Plan};
 use crate::gather::NonFinite;
-use crate::input::{BLOCK_VALUES, Batch, Catalog, Dump, Files, Piece, Rules, Skipped};
+use crate::input::{BLOCK_VALUES, Batch, Catalog, Dump, Files, Piece, Rules, Skipped, Window};
 use crate::output::{Sink, json, table};
 use crate::quantizer::Quantizer;
 use crate::source::Source;
@@ -203,16 +203,17 @@ impl Data<'_> {
     }
 
     fn write(&self, cpu: Cpu, axis: isize, put: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let window = &mut Window::default();
         match self {
             Self::Bytes(bytes) => put(bytes),
-            Self::Copied(batch) => batch.read(0, |reader| {
+            Self::Copied(batch) => batch.read(window, 0, |reader| {
                 let mut starts = (0..self.len()).step_by(BLOCK_VALUES);
                 starts.try_for_each(|at| put(reader.bytes(BLOCK_VALUES.min(self.len() - at))?))
             }),
             Self::Quantized(batch, quantizer) => {
                 let mut codes = Vec::new();
-                Piece::cut(&[batch], Some(axis))?.iter().try_for_each(|piece| {
-                    piece.read(cpu, |block, x| {
+                Piece::cut([*batch], Some(axis))?.iter().try_for_each(|piece| {
+                    piece.read(cpu, window, |block, x| {
                         codes.resize(x.len(), 0);
                         quantizer.quantize(cpu, x, block, &mut codes)?;
                         put(&codes)

@@ -3,10 +3,14 @@
 use anyhow::{Context, Result};
 use qcalib::{Axis, Cpu};
 
-use super::Batch;
+use super::{Batch, Window};
+use crate::threads::try_map;
 
 /// The most values in memory at once for one thread and one batch.
 pub(crate) const BLOCK_VALUES: usize = 1 << 20;
+/// A run of pieces for one thread ends at whichever of these it reaches first.
+const RUN_VALUES: usize = 3 * BLOCK_VALUES / 2;
+const RUN_PIECES: usize = 32;
 
 /// Consecutive values of a batch: whole runs of all channels, some channels, or a part of one.
 #[derive(Clone, Copy, Debug)]
@@ -24,9 +28,12 @@ pub(crate) struct Piece<'a> {
 
 impl<'a> Piece<'a> {
     /// Cuts batches that hold values. Without an axis, each is one channel.
-    pub(crate) fn cut(batches: &[&'a Batch], axis: Option<isize>) -> Result<Vec<Self>> {
+    pub(crate) fn cut(
+        batches: impl IntoIterator<Item = &'a Batch>,
+        axis: Option<isize>,
+    ) -> Result<Vec<Self>> {
         let mut pieces = Vec::new();
-        for &batch in batches {
+        for batch in batches {
             let whole = match axis.and_then(|axis| batch.axis(axis)) {
                 Some(axis) => Axis::of(&batch.shape, axis)?,
                 None => Axis::new(1, 1, batch.len())?,
@@ -38,7 +45,28 @@ impl<'a> Piece<'a> {
         Ok(pieces)
     }
 
-    pub(crate) fn len(&self) -> usize {
+    /// Maps the pieces on all threads, and keeps their order. Neighbours go to one thread, so that
+    /// they can share a window.
+    pub(crate) fn map_all<T: Send>(
+        pieces: &[Self],
+        map: impl Fn(&Self, &mut Window) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let (mut runs, mut start, mut values) = (Vec::new(), 0, 0);
+        for (end, piece) in (1..).zip(pieces) {
+            values += piece.len();
+            if values >= RUN_VALUES || end - start == RUN_PIECES || end == pieces.len() {
+                runs.push(&pieces[start..end]);
+                (start, values) = (end, 0);
+            }
+        }
+        let runs = try_map(runs, |run| {
+            let mut window = Window::default();
+            run.iter().map(|piece| map(piece, &mut window)).collect::<Result<Vec<_>>>()
+        })?;
+        Ok(runs.into_iter().flatten().collect())
+    }
+
+    fn len(&self) -> usize {
         self.blocks.iter().map(|block| block.axis.elements()).sum()
     }
 
@@ -46,9 +74,10 @@ impl<'a> Piece<'a> {
     pub(crate) fn read(
         &self,
         cpu: Cpu,
+        window: &mut Window,
         mut visit: impl FnMut(Block, &[f32]) -> Result<()>,
     ) -> Result<()> {
-        self.batch.read(self.blocks[0].start, |reader| {
+        self.batch.read(window, self.blocks[0].start, |reader| {
             self.blocks.iter().try_for_each(|&block| {
                 let values = reader.floats(cpu, block.axis.elements())?;
                 visit(block, values).with_context(|| self.batch.place())

@@ -14,6 +14,7 @@ mod npy;
 mod npz;
 mod reader;
 mod safetensors;
+mod window;
 
 pub(crate) use batch::{Batch, Kind};
 pub(crate) use block::{BLOCK_VALUES, Block, Piece};
@@ -21,5 +22,6 @@ pub(crate) use catalog::{Catalog, Rules, Skipped};
 pub(crate) use discover::Files;
 pub(crate) use dump::Dump;
 pub(crate) use format::{Contents, read_histograms};
+pub(crate) use window::Window;
 #[cfg(feature = "model")]
 pub(crate) use {format::first_bytes, index::beside};

@@ -1,18 +1,18 @@
 //! Reads a batch from front to back as little-endian, row-major values, however it is stored.
 
 use std::borrow::Cow;
-use std::fs::File;
 use std::io::Read;
+use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use bytemuck::Pod;
-use memmap2::{Mmap, MmapOptions};
+
 use qcalib::{Cpu, bf16, f16};
 use safetensors::Dtype;
 
 use super::batch::{Batch, Storage};
-use super::npz;
+use super::{Window, npz};
 
 const _: () = assert!(cfg!(target_endian = "little"), "stored values are used in place");
 
@@ -30,7 +30,7 @@ struct Bytes<'a> {
 }
 
 enum Source<'a> {
-    File { file: File, offset: u64, window: Option<Mmap> },
+    File { file: &'a Arc<Path>, offset: u64, window: &'a mut Window },
     Stream { stream: &'a mut dyn Read, left: usize },
     Memory(&'a [u8]),
 }
@@ -40,18 +40,18 @@ impl Batch {
     /// seekable.
     pub(crate) fn read<T>(
         &self,
+        window: &mut Window,
         start: usize,
         use_reader: impl FnOnce(&mut Reader) -> Result<T>,
     ) -> Result<T> {
         if self.column_major {
-            return self.seekable()?.read(start, use_reader);
+            return self.seekable()?.read(window, start, use_reader);
         }
         let skip = start * self.word();
         let (mut member, mut stream);
         let source = match &self.storage {
             Storage::Plain(offset) => {
-                let file = File::open(&self.file).with_context(|| self.place())?;
-                Source::File { file, offset: offset + skip as u64, window: None }
+                Source::File { file: &self.file, offset: offset + skip as u64, window }
             }
             Storage::Zipped(closed) => {
                 assert_eq!(start, 0, "a zipped batch is read from its start");
@@ -73,7 +73,7 @@ impl Batch {
             return Ok(self.clone());
         }
         let as_stored = Self { column_major: false, ..self.clone() };
-        let loaded = as_stored.read(0, |reader| {
+        let loaded = as_stored.read(&mut Window::default(), 0, |reader| {
             let mut loaded = Vec::new();
             resize(&mut loaded, self.byte_len()).with_context(|| self.place())?;
             let stored = reader.bytes(loaded.len())?;
@@ -128,10 +128,9 @@ impl Bytes<'_> {
         let Self { source, swap, copied } = self;
         let borrowed = match source {
             Source::File { file, offset, window } => {
-                *window = None;
-                let mapped = window.insert(map(file, *offset, len)?);
+                let mapped = window.show(file, *offset, len)?;
                 *offset += len as u64;
-                Some(&mapped[..])
+                Some(mapped)
             }
             Source::Memory(rest) => rest.split_off(..len),
             Source::Stream { stream, left } => {
@@ -153,16 +152,6 @@ impl Bytes<'_> {
         }
         Ok(copied)
     }
-}
-
-/// Maps one window, so that the pages already read stop counting as the process's memory.
-#[allow(unsafe_code)]
-fn map(file: &File, offset: u64, len: usize) -> Result<Mmap> {
-    ensure!(file.metadata()?.len() >= offset + len as u64, "the file was truncated while in use");
-    // SAFETY: the window is read-only and lies within the file, and any bytes are valid numbers.
-    // The command never writes to an input. That no other process does so while the window is in
-    // use cannot be enforced, and is a documented condition of use.
-    Ok(unsafe { MmapOptions::new().offset(offset).len(len).populate().map(file) }?)
 }
 
 /// A file decides these sizes, so running out of memory is an input error.

@@ -31,7 +31,7 @@ pub(super) fn contents(path: &Arc<Path>, mut file: File, file_len: u64) -> Resul
     let tensors = header.tensors();
     limits::TENSORS.check(tensors.len())?;
     let mut tensors = Vec::from_iter(tensors);
-    tensors.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    tensors.sort_unstable_by(|a, b| (a.1.data_offsets, &a.0).cmp(&(b.1.data_offsets, &b.0)));
     let batches = tensors.into_iter().map(|(name, info)| {
         let storage = Storage::Plain(data_start + info.data_offsets.0 as u64);
         Batch::new(path, name, info.dtype, info.shape.clone(), storage)

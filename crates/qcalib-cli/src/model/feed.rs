@@ -9,7 +9,7 @@ use rten_onnx::onnx::DataType;
 use safetensors::Dtype;
 
 use super::graph::{DUMP_ROUTE, Extent, Port};
-use crate::input::{Batch, Contents, Kind};
+use crate::input::{Batch, Contents, Kind, Window};
 use crate::text::listed;
 
 pub(super) struct Feed {
@@ -70,7 +70,7 @@ impl Feed {
         let values = self.tensors.iter().zip(ports).map(|((batch, shape), port)| {
             let len: usize = shape.iter().product();
             let start = if shape.is_empty() { 0 } else { run * len };
-            batch.read(start, |reader| {
+            batch.read(&mut Window::default(), start, |reader| {
                 if batch.kind() == Kind::Float {
                     return Ok(Value::from_shape(shape, reader.floats(cpu, len)?.to_vec())?);
                 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, TableComponent};
+use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, presets};
 
 use crate::calibration::{Calibration, envelope};
 use crate::text::{counted, decibels, number, percent, printable};
@@ -16,7 +16,7 @@ pub(crate) fn write<const N: usize>(
     rows: impl Iterator<Item = [String; N]>,
 ) -> io::Result<()> {
     let mut table = Table::new();
-    table.load_preset("").set_style(TableComponent::HeaderLines, '─');
+    table.load_preset(presets::NOTHING);
     table.set_content_arrangement(ContentArrangement::Dynamic).set_width(WIDTH).set_header(header);
     table.add_rows(rows.map(|row| row.map(|cell| printable(&cell))));
     for (index, column) in table.column_iter_mut().enumerate() {
