@@ -15,6 +15,7 @@
 extern crate alloc;
 
 mod bins;
+mod blocks;
 mod channels;
 mod collector;
 mod distribution;
@@ -22,7 +23,6 @@ mod error;
 mod histogram;
 mod method;
 pub mod qcal;
-mod widened;
 
 pub use channels::{ChannelCollector, ChannelDistribution};
 pub use collector::Collector;

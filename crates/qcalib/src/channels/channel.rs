@@ -42,7 +42,7 @@ impl Channel {
             None => self.keys.extend(x.iter().map(key)),
             Some(pages) => {
                 // Working out the keys first keeps the test for zero free of branches.
-                let mut keys = [0; crate::widened::BLOCK];
+                let mut keys = [0; crate::blocks::BLOCK];
                 for block in x.chunks(keys.len()) {
                     keys.iter_mut().zip(block).for_each(|(slot, x)| *slot = key(x));
                     pages.add_keys(&keys[..block.len()]);

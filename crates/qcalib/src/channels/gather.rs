@@ -6,7 +6,7 @@ use gi_intrinsics::Cpu;
 use qkernels::{Axis, Float};
 
 use super::channel::Channel;
-use crate::widened::{self, BLOCK};
+use crate::blocks::{self, BLOCK};
 
 /// Channels with short runs are gathered this many at a time, so as to use whole cache lines.
 pub(super) const TILE: usize = 16;
@@ -28,7 +28,7 @@ pub(super) fn record<F: Float>(
             channel.reserve(axis.outer() * inner);
             for row in x.chunks(row_len) {
                 let run = &row[index * inner..][..inner];
-                widened::for_each_block(cpu, run, &mut |block| channel.record(cpu, block));
+                blocks::for_each_block(cpu, run, &mut |block| channel.record(cpu, block));
             }
         }
         return;

@@ -4,7 +4,10 @@ use gi_intrinsics::{Kernel, Simd};
 use qkernels::Float;
 
 use super::counts::{Table, ZERO_SLOTS};
-use crate::bins::{self, Extremes};
+use crate::{
+    bins::{self, Extremes},
+    blocks::read_ahead,
+};
 
 const BLOCK: usize = 256;
 
@@ -38,9 +41,10 @@ impl<F: Float> Kernel for Count<'_, F> {
             x,
             BLOCK,
             #[inline(always)]
-            |_, block| {
+            |start, block| {
                 let mut at = 0;
                 while at < block.len() {
+                    read_ahead(simd, x, start + at);
                     let x = simd.load_or::<f32, F>(block, at, simd.splat(f32::NAN));
                     (min, max) = (x.min(min), x.max(max));
                     let slot = bins::keys_above(x, table.base) + simd.splat(ZERO_SLOTS as u32);

@@ -12,7 +12,7 @@ use self::counts::Counts;
 use crate::{
     Distribution, Error, Filter, Method,
     bins::{self, Bin, Extremes},
-    widened,
+    blocks,
 };
 
 /// The values that one thread takes at a time: enough to pay for a collector and a merge.
@@ -160,7 +160,7 @@ impl Collector {
     fn add_values<F: Float>(&mut self, cpu: Cpu, x: &[F]) {
         self.total += x.len() as u64;
         if self.counts.can_list(x.len()) {
-            widened::for_each_block(cpu, x, &mut |block| {
+            blocks::for_each_block(cpu, x, &mut |block| {
                 block.iter().for_each(|&value| self.add_value(value));
             });
         } else {
@@ -171,7 +171,7 @@ impl Collector {
             if non_finite == 0 {
                 self.extremes.merge(extremes);
             } else {
-                widened::for_each_block(cpu, x, &mut |block| {
+                blocks::for_each_block(cpu, x, &mut |block| {
                     self.extremes.merge(Extremes::of_finite(cpu, block));
                 });
             }

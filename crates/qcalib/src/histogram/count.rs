@@ -10,6 +10,7 @@ use gi_intrinsics::{Cpu, Kernel, Simd, Vector};
 use qkernels::Float;
 
 use super::{BINS, zeroed};
+use crate::blocks::read_ahead;
 
 const BLOCK: usize = 256;
 /// The values that one thread takes at a time. They cannot overflow a counter.
@@ -118,12 +119,13 @@ impl<F: Float> Kernel for Count<'_, F> {
             x,
             BLOCK,
             #[inline(always)]
-            |_, block| {
+            |start, block| {
                 if !within {
                     return;
                 }
                 let (mut largest, mut at) = (simd.splat(0), 0);
                 while at < block.len() {
+                    read_ahead(simd, x, start + at);
                     let bits = magnitude_bits(simd, block, at);
                     largest = largest.max(bits);
                     let position = bits.cast::<f32>() * simd.splat(boost) * simd.splat(factor);

@@ -13,7 +13,7 @@ use gi_intrinsics::{Cpu, Kernel, Simd, Vector};
 use super::{BINS, ln::ln, sum, zeroed};
 
 /// The groups between two looks at the limit.
-const BLOCK: usize = 16;
+const BLOCK: usize = 32;
 /// The most `f64` lanes of any back end.
 const LANES: usize = gi_intrinsics::MAX_VECTOR_BYTES / 8;
 /// Room for an entry at the end of the last bin, and for a whole vector from there.
@@ -23,6 +23,9 @@ const LEN: usize = BINS + LANES;
 const LEAST_SHARE: f64 = 1e-290;
 /// A difference of prefix sums that is smaller than this is rounding error.
 const NEGLIGIBLE: f64 = 1e-30;
+
+/// More than the rounding error by which two ways to sum the same terms can differ.
+const ROUNDING: f64 = 1e-12;
 
 type Column = Box<[f64; LEN]>;
 
@@ -38,6 +41,8 @@ pub(super) struct Divergences {
     occupied: Column,
     /// The clipping term, by the last bin that is kept.
     clipping: Column,
+    /// That plus the terms of the first group's whole bins, where a spike of zeros would be.
+    floor: Column,
 }
 
 impl Divergences {
@@ -50,6 +55,7 @@ impl Divergences {
             entropy: zeroed(),
             occupied: zeroed(),
             clipping: zeroed(),
+            floor: zeroed(),
         };
         cpu.run(Shares { counts, tables: &mut this });
         this.accumulate();
@@ -75,7 +81,7 @@ impl Divergences {
     /// The divergence of keeping `kept` bins, if it is below `limit`.
     #[inline]
     pub(super) fn below(&self, cpu: Cpu, kept: usize, limit: f64) -> Option<f64> {
-        if self.clipping[kept - 1].max(0.0) >= limit {
+        if self.floor[kept - 1] >= limit {
             return None;
         }
         cpu.run(Candidate { tables: self, kept, limit })
@@ -105,7 +111,7 @@ impl Kernel for Shares<'_> {
 }
 
 /// Replaces each bin's mass beyond by its clipping term: what adding that mass to the bin adds to
-/// the divergence.
+/// the divergence. Fills `floor`.
 struct ClippingTerms<'a>(&'a mut Divergences);
 
 impl Kernel for ClippingTerms<'_> {
@@ -113,33 +119,53 @@ impl Kernel for ClippingTerms<'_> {
 
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        let Divergences { groups, share, occupied, entropy, clipping, .. } = self.0;
-        let (groups, zero) = (*groups, simd.splat(0.0));
-        // The last group is `whole` bins and a `part` of the one before them. Its mass is summed
-        // directly: it may be tiny, and its logarithm weighs as much as all that is clipped.
+        let Divergences { groups, share, mass, occupied, entropy, clipping, floor, .. } = self.0;
+        let (groups, zero, one) = (*groups, simd.splat(0.0), simd.splat(1.0));
+        // For these candidates, a group is `whole` bins and a `part` of another.
         for whole in 1..=BINS / groups {
             let candidates = whole * groups..((whole + 1) * groups).min(BINS + 1);
+            let [head_mass, head_width, head_entropy, after_head] =
+                [mass[whole], occupied[whole], entropy[whole], share[whole]];
             for kept in candidates.clone().step_by(simd.lanes::<f64>()) {
+                let last = simd.load(&**share, kept - 1);
+                let beyond = simd.load(&**clipping, kept - 1);
+                let mut term = beyond.gt(zero).select(one, zero);
                 let part = counting_from(simd, kept - candidates.start) / simd.splat(groups as f64);
-                let first = kept - whole;
-                let before = simd.load(&**share, first - 1);
-                let mut mass = part * before;
-                for bin in first..kept {
-                    mass += simd.load(&**share, bin);
+                if last.gt(zero).any() {
+                    // The last group's mass is summed directly: it may be tiny, and its logarithm
+                    // weighs as much as all that is clipped.
+                    let first = kept - whole;
+                    let mut tail_mass = zero;
+                    for bins in share[first..kept + LANES - 1].windows(LANES) {
+                        tail_mass += simd.load(bins, 0);
+                    }
+                    let tail_width = simd.load(&**occupied, kept) - simd.load(&**occupied, first);
+                    let tail = density(tail_mass, tail_width, part, simd.load(&**share, first - 1));
+                    let own = simd.load(&**entropy, kept) - simd.load(&**entropy, kept - 1);
+                    let added = (last + beyond) * ln(last + beyond) - own - beyond * ln(tail);
+                    term = (last.gt(zero) & beyond.gt(zero)).select(added, term);
                 }
-                let whole_bins = simd.load(&**occupied, kept) - simd.load(&**occupied, first);
-                let density = mass / (whole_bins + before.gt(zero).select(part, zero));
-
-                let (last, beyond) =
-                    (simd.load(&**share, kept - 1), simd.load(&**clipping, kept - 1));
-                let own = simd.load(&**entropy, kept) - simd.load(&**entropy, kept - 1);
-                let term = (last + beyond) * ln(last + beyond) - own - beyond * ln(density);
-                let term =
-                    beyond.gt(zero).select(last.gt(zero).select(term, simd.splat(1.0)), zero);
                 term.store(&mut clipping[..candidates.end - 1], kept - 1);
+
+                let (mass, width) = (simd.splat(head_mass), simd.splat(head_width));
+                let head = density(mass, width, part, simd.splat(after_head));
+                let head_terms = simd.splat(head_entropy) - mass * (ln(head) + one) + width * head;
+                (term + head_terms - simd.splat(ROUNDING)).max(zero).store(&mut **floor, kept - 1);
             }
         }
     }
+}
+
+/// Q in a group of some whole bins, and a `part` of one that holds `share`.
+#[inline(always)]
+fn density<S: Simd>(
+    mass: Vector<f64, S>,
+    occupied: Vector<f64, S>,
+    part: Vector<f64, S>,
+    share: Vector<f64, S>,
+) -> Vector<f64, S> {
+    let (zero, least) = (part.simd().splat(0.0), part.simd().splat(LEAST_SHARE));
+    (mass + part * share) / (occupied + share.gt(zero).select(part, zero)).max(least)
 }
 
 #[inline(always)]
@@ -165,8 +191,8 @@ impl Kernel for Candidate<'_> {
         let mut density = [0.0; BLOCK + 1];
         let mut terms = [0.0; BLOCK];
         let mut partial = tables.clipping[kept - 1];
-        for first in (0..tables.groups).step_by(BLOCK) {
-            let reached = edges.gather(tables, first);
+        loop {
+            let reached = edges.advance(tables);
             density[0] = density[BLOCK];
             for at in (0..BLOCK).step_by(simd.lanes::<f64>()) {
                 let (left, right) = (edges.load(simd, at), edges.load(simd, at + 1));
@@ -186,8 +212,11 @@ impl Kernel for Candidate<'_> {
 
             // So far Q and h differ in total only by the part of the next bin that was counted.
             let next = edges.share[BLOCK];
-            let excess =
-                if next > 0.0 { edges.fraction[BLOCK] * (next - density[BLOCK]) } else { 0.0 };
+            let excess = if next > 0.0 {
+                edges.load(simd, BLOCK).fraction.first() * (next - density[BLOCK])
+            } else {
+                0.0
+            };
             let bound = partial + tables.entropy[reached] + excess;
             if bound >= limit {
                 return None;
@@ -196,52 +225,53 @@ impl Kernel for Candidate<'_> {
                 return Some(bound.max(0.0));
             }
         }
-        None
     }
 }
 
-/// The edges of a block of groups: for each, how far into a bin it falls, and that bin's entries.
+/// The edges of a block of groups: for each, where it falls, and the entries of that bin.
 struct Edges {
-    /// The distance between edges in bins, times 2³², rounded up.
+    /// The width of a group, rounded up, and the end of the last one.
     stride: u64,
-    groups: usize,
-    kept: usize,
-    fraction: [f64; BLOCK + 1],
+    end: u64,
+    position: [u64; BLOCK + 1],
     share: [f64; BLOCK + 1],
     mass: [f64; BLOCK + 1],
     occupied: [f64; BLOCK + 1],
 }
 
 impl Edges {
+    /// Positions are in bins, with as many bits after the point as an `f64` has.
+    const POINT: u32 = 52;
+
     #[inline(always)]
     fn new(groups: usize, kept: usize) -> Self {
-        let none = [0.0; BLOCK + 1];
-        let stride = ((kept as u64) << 32).div_ceil(groups as u64);
-        Self { stride, groups, kept, fraction: none, share: none, mass: none, occupied: none }
+        let (none, end) = ([0.0; BLOCK + 1], (kept.min(BINS) as u64) << Self::POINT);
+        let (stride, position) = (end.div_ceil(groups as u64), [0; BLOCK + 1]);
+        Self { stride, end, position, share: none, mass: none, occupied: none }
     }
 
-    /// Looks up the edges from number `first` on, and returns the bin of the last. Groups past the
-    /// final one are empty, and their two terms cancel.
+    /// Moves on to the next block, and returns the bin of its last edge. Groups past the final one
+    /// are empty, and their two terms cancel.
     #[inline(always)]
-    fn gather(&mut self, tables: &Divergences, first: usize) -> usize {
-        let per_group = 1.0 / self.groups as f64;
-        let mut bin = 0;
+    fn advance(&mut self, tables: &Divergences) -> usize {
+        let mut next = self.position[BLOCK];
         for i in 0..=BLOCK {
-            let edge = (first + i).min(self.groups);
-            bin = ((edge as u64 * self.stride) >> 32) as usize;
-            let remainder = edge * self.kept - bin * self.groups;
-            self.fraction[i] = f64::from(remainder as i32) * per_group;
+            let position = next.min(self.end);
+            let bin = (position >> Self::POINT) as usize;
+            self.position[i] = position;
             self.share[i] = tables.share[bin];
             self.mass[i] = tables.mass[bin];
             self.occupied[i] = tables.occupied[bin];
+            next = position + self.stride;
         }
-        bin
+        (self.position[BLOCK] >> Self::POINT) as usize
     }
 
     #[inline(always)]
     fn load<S: Simd>(&self, simd: S, at: usize) -> Edge<S> {
+        let mantissa = simd.load(&self.position, at) & simd.splat((1 << Self::POINT) - 1);
         Edge {
-            fraction: simd.load(&self.fraction, at),
+            fraction: (mantissa.cast() | simd.splat(1.0)) - simd.splat(1.0),
             share: simd.load(&self.share, at),
             mass: simd.load(&self.mass, at),
             occupied: simd.load(&self.occupied, at),

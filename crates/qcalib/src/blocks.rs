@@ -1,11 +1,12 @@
-//! Hands any float type to scalar code as `f32`, so that the code is compiled once.
+//! Reading a batch block by block.
 
-use gi_intrinsics::Cpu;
+use gi_intrinsics::{Cpu, Simd};
 use qkernels::Float;
 
 /// The most values in a block.
 pub(crate) const BLOCK: usize = 256;
 
+/// Hands any float type to `body` as `f32`, so that it is compiled once.
 pub(crate) fn for_each_block<F: Float>(cpu: Cpu, x: &[F], body: &mut dyn FnMut(&[f32])) {
     let mut buffer = [0.0; BLOCK];
     for block in x.chunks(BLOCK) {
@@ -13,4 +14,10 @@ pub(crate) fn for_each_block<F: Float>(cpu: Cpu, x: &[F], body: &mut dyn FnMut(&
         qkernels::widen(cpu, block, wide).expect("the lengths are equal");
         body(wide);
     }
+}
+
+/// For kernels that read a block and then count it: the hardware's prefetcher rests meanwhile.
+#[inline(always)]
+pub(crate) fn read_ahead<F, S: Simd>(simd: S, x: &[F], at: usize) {
+    simd.prefetch(x, at + 4 * BLOCK);
 }
