@@ -2,7 +2,7 @@
 //!
 //! Partial vectors are assembled from overlapping words. A stack buffer would stall the load that
 //! follows it, and AVX's masked moves may fault on masked-off lanes on AMD CPUs.
-//! The last few bytes go through a call, so that each load and store in a kernel stays small.
+//! The code for the last few bytes is not forced inline, so that it is optimized once.
 
 use bytemuck::{Pod, bytes_of, must_cast_slice, must_cast_slice_mut};
 
@@ -40,22 +40,17 @@ pub(super) fn store<I: Isa, T: Tagged>(isa: I, reg: I::Reg, out: &mut [T], at: u
     }
 }
 
-/// For registers of up to 32 bytes.
+/// Up to 16 of `bytes`, then zeros.
 #[inline(always)]
-pub(super) fn load_partial<R: Pod>(bytes: &[u8]) -> R {
-    let (whole, rest) = match bytes.split_first_chunk::<16>() {
-        Some((whole, rest)) if size_of::<R>() > 16 => (Some(whole), rest),
-        _ => (None, bytes),
-    };
-    let rest = if rest.is_empty() { 0 } else { load_under_16(rest) };
-    match whole {
-        Some(whole) => resize([resize(*whole), rest]),
-        None => resize(rest),
+pub(super) fn load_128<R: Pod>(bytes: &[u8]) -> R {
+    match bytes.first_chunk::<16>() {
+        Some(whole) => resize(*whole),
+        None if bytes.is_empty() => R::zeroed(),
+        None => resize(load_under_16(bytes)),
     }
 }
 
-#[cold]
-#[inline(never)]
+#[inline]
 fn load_under_16(bytes: &[u8]) -> u128 {
     let len = bytes.len() % 16;
     let (low, high) = if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
@@ -73,24 +68,17 @@ fn load_under_16(bytes: &[u8]) -> u128 {
     (u128::from(high) << 64 | u128::from(low)).to_le()
 }
 
-/// For registers of up to 32 bytes.
+/// As many of 16 bytes as `out` has room for.
 #[inline(always)]
-pub(super) fn store_partial<R: Pod>(reg: R, out: &mut [u8]) {
-    let [low, high]: [u128; 2] = resize(reg);
-    let (rest, out) = match out.split_first_chunk_mut::<16>() {
-        Some((whole, out)) if size_of::<R>() > 16 => {
-            *whole = resize(low);
-            (high, out)
-        }
-        _ => (low, out),
-    };
-    if !out.is_empty() {
-        store_under_16(rest, out);
+pub(super) fn store_128<R: Pod>(reg: R, out: &mut [u8]) {
+    if let Some(whole) = out.first_chunk_mut::<16>() {
+        *whole = resize(reg);
+    } else if !out.is_empty() {
+        store_under_16(resize(reg), out);
     }
 }
 
-#[cold]
-#[inline(never)]
+#[inline]
 fn store_under_16(bytes: u128, out: &mut [u8]) {
     let Some(bytes) = bytes_of(&bytes).get(..out.len()) else { return };
     let _ = copy_ends::<8>(bytes, out)

@@ -58,12 +58,12 @@ pub(crate) trait Isa: Copy {
     /// `bytes` is shorter than the register.
     #[inline(always)]
     fn raw_load_partial(self, bytes: &[u8]) -> Self::Reg {
-        memory::load_partial(bytes)
+        memory::load_128(bytes)
     }
     /// `bytes` is shorter than the register.
     #[inline(always)]
     fn raw_store_partial(self, reg: Self::Reg, bytes: &mut [u8]) {
-        memory::store_partial(reg, bytes);
+        memory::store_128(reg, bytes);
     }
     fn raw_prefetch(self, address: *const u8);
     fn raw_splat<T: Lane>(self, value: T) -> Self::Reg;

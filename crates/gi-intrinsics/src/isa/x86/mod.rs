@@ -110,7 +110,17 @@ impl<L: Tier> Isa for X86<L> {
     #[inline(always)]
     fn raw_load_partial(self, bytes: &[u8]) -> L::Reg {
         if const { !L::AVX512 } {
-            return memory::load_partial(bytes);
+            let low: __m128i = match bytes.split_first_chunk::<16>() {
+                Some((low, high)) if const { L::AVX2 } => {
+                    return call!(_mm256_set_m128i; memory::load_128::<__m128i>(high), *low);
+                }
+                _ => memory::load_128(bytes),
+            };
+            return if const { L::AVX2 } {
+                call!(_mm256_zextsi128_si256; low)
+            } else {
+                resize(low)
+            };
         }
         // SAFETY: the tier has AVX-512 BW, and masked-off bytes are neither read nor faulted on.
         resize(unsafe { _mm512_maskz_loadu_epi8(low_bits(bytes.len()), bytes.as_ptr().cast()) })
@@ -119,7 +129,13 @@ impl<L: Tier> Isa for X86<L> {
     #[inline(always)]
     fn raw_store_partial(self, reg: L::Reg, bytes: &mut [u8]) {
         if const { !L::AVX512 } {
-            return memory::store_partial(reg, bytes);
+            let [mut rest, high]: [__m128i; 2] = resize(reg);
+            let mut bytes = bytes;
+            if const { L::AVX2 } && bytes.len() >= 16 {
+                memory::store_128(rest, bytes);
+                (rest, bytes) = (high, &mut bytes[16..]);
+            }
+            return memory::store_128(rest, bytes);
         }
         // SAFETY: the tier has AVX-512 BW, and masked-off bytes are neither written nor faulted on.
         unsafe {
