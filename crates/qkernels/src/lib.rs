@@ -29,6 +29,7 @@ mod grid;
 mod multiplier;
 mod params;
 mod plain;
+pub mod ranged;
 pub mod reduce;
 pub mod softmax;
 
