@@ -83,12 +83,43 @@ impl<X: Inputs, E: Elementwise<X>> Kernel for Blocks<'_, X, E> {
     fn run<S: Simd>(self, simd: S) {
         // A local copy cannot alias the output, so its constants stay in registers.
         let op = *self.op;
-        simd.for_each_block(
-            (self.x, self.out),
+        let Self { x, out, .. } = self;
+        for_each_overlapping_block(
+            simd,
+            (x, out),
             simd.lanes::<u8>(),
             #[inline(always)]
             |start, (x, out)| op.block(simd, start, x, out),
         );
+    }
+}
+
+/// As `for_each_block`, but the last block moves back to be whole, which is cheaper than a partial
+/// one. Some outputs are therefore written twice.
+#[inline(always)]
+pub(crate) fn for_each_overlapping_block<S: Simd, X: Inputs, O>(
+    simd: S,
+    (x, out): (X, &mut [O]),
+    step: usize,
+    mut body: impl FnMut(usize, (X, &mut [O])),
+) {
+    let len = out.len();
+    if len < step {
+        return body(0, (x.part(0, len), out));
+    }
+    let (mut first, mut blocks) = (0, len / step);
+    loop {
+        let end = first + blocks * step;
+        simd.for_each_block(
+            (x.part(first, blocks * step), &mut out[first..end]),
+            step,
+            #[inline(always)]
+            |start, block| body(first + start, block),
+        );
+        if end == len {
+            return;
+        }
+        (first, blocks) = (len - step, 1);
     }
 }
 

@@ -30,8 +30,8 @@ pub enum Error {
     /// The axis has indices that the output type cannot hold.
     #[error("an axis of {0} elements is too long for the index type")]
     IndexOverflow(usize),
-    /// A sum of codes, less their zero points, does not fit `i32`.
-    #[error("the centred sum does not fit i32")]
+    /// A sum along the axis does not fit the integer type that the operation defines it in.
+    #[error("a sum along the axis does not fit its integer type")]
     SumOverflow,
     /// The input is not a whole number of rows.
     #[error("{len} elements are not a whole number of rows of {row_len}")]

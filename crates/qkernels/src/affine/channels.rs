@@ -1,5 +1,7 @@
 //! Runs one kernel body with parameters for a whole tensor, or for each index of an axis.
 
+use core::ops::Range;
+
 use gi_intrinsics::{Cpu, Simd, Vector};
 
 use crate::{
@@ -101,16 +103,16 @@ fn tile_period(row: usize) -> usize {
 
 /// Each stretch of one channel in the `len` elements from `start` on: its index along the axis,
 /// and its place among those elements.
-fn runs(
-    axis: Axis,
-    start: usize,
-    len: usize,
-) -> impl Iterator<Item = (usize, core::ops::Range<usize>)> {
-    let (first, into_first) = (start / axis.inner() % axis.extent(), start % axis.inner());
-    let starts = (0..into_first + len).step_by(axis.inner());
-    let places = starts
-        .map(move |at| at.saturating_sub(into_first)..len.min(at + axis.inner() - into_first));
-    (first..axis.extent()).chain((0..axis.extent()).cycle()).zip(places)
+#[inline]
+fn runs(axis: Axis, start: usize, len: usize) -> impl Iterator<Item = (usize, Range<usize>)> {
+    let (mut index, mut at) = (start / axis.inner() % axis.extent(), 0);
+    let mut end = axis.inner() - start % axis.inner();
+    core::iter::from_fn(move || {
+        let run = (at < len).then_some((index, at..end.min(len)));
+        index = if index + 1 < axis.extent() { index + 1 } else { 0 };
+        (at, end) = (end, end.saturating_add(axis.inner()));
+        run
+    })
 }
 
 impl Constants for Channel {
@@ -134,21 +136,27 @@ impl<T, K: PerChannel<T>> Elementwise<&[T]> for (K, Channel) {
     }
 }
 
-/// Constants for each of [`TILE`] elements.
+/// Constants for each of [`TILE`] elements, and room for [`Tile::fill`] to run over.
 struct Tile {
-    words: [[i32; TILE]; WORDS],
-    clamp: [[u8; TILE]; 2],
+    words: [[i32; TILE + FILL]; WORDS],
+    clamp: [[u8; TILE + FILL]; 2],
 }
 
-impl Tile {
-    const EMPTY: Self = Self { words: [[0; TILE]; WORDS], clamp: [[0; TILE]; 2] };
+/// Stores of a fixed size beat a `fill` of a few elements. The next run overwrites the excess.
+const FILL: usize = 8;
 
-    fn fill(&mut self, run: core::ops::Range<usize>, channel: Channel) {
-        for (row, word) in self.words.iter_mut().zip(channel.words) {
-            row[run.clone()].fill(word);
+impl Tile {
+    const EMPTY: Self = Self { words: [[0; _]; _], clamp: [[0; _]; _] };
+
+    #[inline]
+    fn fill(&mut self, run: Range<usize>, channel: Channel) {
+        for at in run.step_by(FILL).map(|at| at % TILE) {
+            for (row, word) in self.words.iter_mut().zip(channel.words) {
+                row[at..at + FILL].fill(word);
+            }
+            self.clamp[0][at..at + FILL].fill(channel.encoder.least);
+            self.clamp[1][at..at + FILL].fill(channel.encoder.greatest);
         }
-        self.clamp[0][run.clone()].fill(channel.encoder.least);
-        self.clamp[1][run].fill(channel.encoder.greatest);
     }
 }
 

@@ -9,7 +9,11 @@ use super::{
     rows::{Form, LongRow, RowSum},
     tables::TableForm,
 };
-use crate::{Code, elementwise::quarters, has_byte_shuffle};
+use crate::{
+    Code,
+    elementwise::{for_each_overlapping_block, quarters},
+    has_byte_shuffle,
+};
 
 impl<I: Code, const INTEGER: bool> LongRow<&[I]> for TableForm<'_, INTEGER> {
     #[inline(always)]
@@ -39,13 +43,11 @@ impl<I: Code, const INTEGER: bool> LongRow<&[I]> for TableForm<'_, INTEGER> {
 #[inline(always)]
 fn row_max<I: Code, S: Simd>(simd: S, x: &[I]) -> Vector<I, S> {
     let least = simd.splat(I::wrapping_from(I::LEAST));
-    let mut max = least;
-    simd.for_each_block(
-        x,
-        simd.lanes::<I>(),
-        #[inline(always)]
-        |_, x| max = max.max(simd.load_or(x, 0, least)),
-    );
+    // The last vector overlaps the one before it.
+    let mut max = simd.load_or(x, x.len().saturating_sub(simd.lanes::<I>()), least);
+    for x in x.chunks_exact(simd.lanes::<I>()) {
+        max = max.max(simd.load(x, 0));
+    }
     max.fold_lanes(Vector::max)
 }
 
@@ -65,9 +67,11 @@ impl<const INTEGER: bool> TableForm<'_, INTEGER> {
             #[inline(always)]
             |start, x| {
                 simd.prefetch(x, ahead);
+                let weights =
+                    self.weigh(quarters!(simd, |at| simd.load_or(x, at, float_max) - float_max));
                 let weights = quarters!(simd, |at| {
-                    let weights = self.weigh(simd.load_or(x, at, float_max) - float_max);
-                    simd.first_lanes(x.len().saturating_sub(at)).select(weights, simd.splat(0.0))
+                    let present = simd.first_lanes(x.len().saturating_sub(at));
+                    present.select(weights[at / simd.lanes::<f32>()], simd.splat(0.0))
                 });
                 sum.add(start, weights);
             },
@@ -95,7 +99,8 @@ fn look_up<I: Code, S: Simd>(
     }
     let tables = &outputs.as_chunks::<16>().0[..above_zero.div_ceil(16)];
     let lanes = simd.lanes::<u8>();
-    simd.for_each_block(
+    for_each_overlapping_block(
+        simd,
         (x, out),
         4 * lanes,
         #[inline(always)]

@@ -1,15 +1,16 @@
-//! The vector exponential, for arguments that are at most 0.
+//! The vector exponential.
 
 use gi_intrinsics::{Simd, Vector};
 
 /// Minimax fits of (2ʳ − 1)/r on [−½, ½], highest power first: relative errors of 9·10⁻⁸ and 10⁻⁴.
+#[allow(clippy::approx_constant, reason = "the fit is near ln 2, not at it")]
 const FINE: [f32; 5] = [0.001_326_472_5, 0.009_671_515, 0.055_507_34, 0.240_222_42, 0.693_147];
 const COARSE: [f32; 3] = [0.055_008_91, 0.242_211_04, 0.693_282_96];
 
 /// Adding this rounds to an integer n, and leaves n + 127, the exponent field of 2ⁿ, in the low bits.
 const ROUNDER: f32 = 12_582_912.0 + 127.0;
 
-/// x ↦ exp(rate·x). NaN stays NaN, and results below 2⁻¹²⁶·⁵ are 0.
+/// x ↦ exp(rate·x). Results must not overflow. NaN stays NaN, and results below 2⁻¹²⁶·⁵ are 0.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Exp {
     /// rate·log₂e as the sum of two floats.
@@ -32,40 +33,61 @@ impl Exp {
     /// To within 3 ULP where multiply-add is fused. Elsewhere the rounded product of rate and
     /// argument adds up to 0.7 ULP for each binade that the result lies below 1.
     #[inline(always)]
-    pub(super) fn fine<S: Simd>(self, x: Vector<f32, S>) -> Vector<f32, S> {
-        let (x, fraction, power) = self.reduce(x);
-        exp2_fraction(x.mul_add(x.simd().splat(self.rate[1]), fraction), FINE) * power
+    pub(super) fn fine<S: Simd>(self, x: [Vector<f32, S>; 4]) -> [Vector<f32, S>; 4] {
+        self.apply::<S, _, true>(x, FINE)
     }
 
     /// To within about 10⁻⁴ of the result: a fortieth of a step of an 8-bit output.
     #[inline(always)]
-    pub(super) fn coarse<S: Simd>(self, x: Vector<f32, S>) -> Vector<f32, S> {
-        let (_, fraction, power) = self.reduce(x);
-        exp2_fraction(fraction, COARSE) * power
+    pub(super) fn coarse<S: Simd>(self, x: [Vector<f32, S>; 4]) -> [Vector<f32, S>; 4] {
+        self.apply::<S, _, false>(x, COARSE)
     }
 
-    /// The clamped argument, and r and 2ⁿ such that the result is 2ʳ·2ⁿ.
+    /// The result is 2ʳ·2ⁿ. The four vectors go step by step together, so that the CPU has
+    /// independent work at hand.
     #[inline(always)]
-    fn reduce<S: Simd>(
+    fn apply<S: Simd, const N: usize, const WHOLE_RATE: bool>(
         self,
-        x: Vector<f32, S>,
-    ) -> (Vector<f32, S>, Vector<f32, S>, Vector<f32, S>) {
-        let simd = x.simd();
-        let (x, rate, rounder) =
-            (simd.splat(self.floor).max(x), simd.splat(self.rate[0]), simd.splat(ROUNDER));
-        let rounded = x.mul_add(rate, rounder);
-        (x, x.mul_add(rate, rounder - rounded), (rounded.cast::<u32>() << 23).cast())
+        x: [Vector<f32, S>; 4],
+        fit: [f32; N],
+    ) -> [Vector<f32, S>; 4] {
+        macro_rules! each {
+            (|$k:ident| $value:expr) => {
+                [
+                    {
+                        let $k = 0;
+                        $value
+                    },
+                    {
+                        let $k = 1;
+                        $value
+                    },
+                    {
+                        let $k = 2;
+                        $value
+                    },
+                    {
+                        let $k = 3;
+                        $value
+                    },
+                ]
+            };
+        }
+        let simd = x[0].simd();
+        let (rate, rounder) = (simd.splat(self.rate[0]), simd.splat(ROUNDER));
+        let x = each!(|k| simd.splat(self.floor).max(x[k]));
+        let rounded = each!(|k| x[k].mul_add(rate, rounder));
+        let mut r = each!(|k| x[k].mul_add(rate, rounder - rounded[k]));
+        if WHOLE_RATE {
+            r = each!(|k| x[k].mul_add(simd.splat(self.rate[1]), r[k]));
+        }
+        let mut sum = [simd.splat(fit[0]); 4];
+        for i in 1..N {
+            sum = each!(|k| sum[k].mul_add(r[k], simd.splat(fit[i])));
+        }
+        let sum = each!(|k| sum[k].mul_add(r[k], simd.splat(1.0)));
+        each!(|k| sum[k] * (rounded[k].cast::<u32>() << 23).cast())
     }
-}
-
-#[inline(always)]
-fn exp2_fraction<S: Simd, const N: usize>(r: Vector<f32, S>, fit: [f32; N]) -> Vector<f32, S> {
-    let simd = r.simd();
-    let mut sum = simd.splat(fit[0]);
-    for i in 1..N {
-        sum = sum.mul_add(r, simd.splat(fit[i]));
-    }
-    sum.mul_add(r, simd.splat(1.0))
 }
 
 #[cfg(test)]
@@ -90,7 +112,7 @@ mod tests {
                 self.0,
                 simd.lanes::<f32>(),
                 #[inline(always)]
-                |_, block| exp.fine(simd.load(block, 0)).store(block, 0),
+                |_, block| exp.fine([simd.load(block, 0); 4])[0].store(block, 0),
             );
             S::FUSED
         }

@@ -69,8 +69,8 @@ impl Form for Exp {
     const SHORT_ROW: usize = 64;
 
     #[inline(always)]
-    fn weigh<S: Simd>(self, offset: Vector<f32, S>) -> Vector<f32, S> {
-        self.fine(offset)
+    fn weigh<S: Simd>(self, offsets: [Vector<f32, S>; 4]) -> [Vector<f32, S>; 4] {
+        self.fine(offsets)
     }
 
     #[inline(always)]
@@ -123,7 +123,7 @@ impl<X: Source<f32>> LongRow<X> for Exp {
                     simd.prefetch(out, 512 + 16 * line);
                 }
                 let weights =
-                    quarters!(simd, |at| self.fine(simd.load_or(x.of(out), at, nothing) - max));
+                    self.fine(quarters!(simd, |at| simd.load_or(x.of(out), at, nothing) - max));
                 quarters!(simd, |at| weights[at / lanes].store(out, at));
                 sum.add(start, weights);
             },

@@ -12,8 +12,14 @@ pub(super) trait Form: Copy + Sync {
     /// Rows up to this long go faster many at a time.
     const SHORT_ROW: usize;
 
-    /// The weights of elements that lie this far (at most 0) from their row's maximum.
-    fn weigh<S: Simd>(self, offset: Vector<f32, S>) -> Vector<f32, S>;
+    /// The weights of a block's elements, which lie this far from their row's maximum.
+    fn weigh<S: Simd>(self, offsets: [Vector<f32, S>; 4]) -> [Vector<f32, S>; 4];
+
+    /// A value that can stand in for every row's maximum without overflow or underflow, if any.
+    #[inline(always)]
+    fn centre<S: Simd>(self) -> Option<f32> {
+        None
+    }
 
     /// What scales a row's weights, given their sum.
     fn factor<S: Simd>(self, sum: Vector<f32, S>) -> Vector<f32, S>;

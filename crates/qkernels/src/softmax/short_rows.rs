@@ -18,15 +18,26 @@ const BATCH: usize = 1024;
 struct Buffer([f32; BATCH + MAX_VECTOR_BYTES]);
 
 impl Buffer {
-    /// The remainder changes nothing, and spares a bounds check.
+    /// Everything from `at` on. The remainder changes nothing, and spares the bounds checks.
     #[inline(always)]
-    fn load<S: Simd>(&self, simd: S, at: usize) -> Vector<f32, S> {
-        simd.load(&self.0, at % BATCH)
+    fn rest(&self, at: usize) -> &[f32] {
+        &self.0[at % BATCH..]
     }
 
     #[inline(always)]
-    fn store<S: Simd>(&mut self, at: usize, value: Vector<f32, S>) {
-        value.store(&mut self.0, at % BATCH);
+    fn rest_mut(&mut self, at: usize) -> &mut [f32] {
+        &mut self.0[at % BATCH..]
+    }
+
+    #[inline(always)]
+    fn load_block<S: Simd>(&self, simd: S, start: usize) -> [Vector<f32, S>; 4] {
+        quarters!(simd, |at| simd.load(self.rest(start), at))
+    }
+
+    #[inline(always)]
+    fn store_block<S: Simd>(&mut self, start: usize, block: [Vector<f32, S>; 4]) {
+        let simd = block[0].simd();
+        quarters!(simd, |at| block[at / simd.lanes::<f32>()].store(self.rest_mut(start), at));
     }
 }
 
@@ -47,29 +58,29 @@ impl<F: Form, X: Source<F::Out>> Kernel for ShortRows<'_, X, F> {
         let (block, batch) = (simd.lanes::<u8>(), BATCH / row_len * row_len);
         for (index, out) in out.chunks_mut(batch).enumerate() {
             let (x, len) = (x.skip(index * batch), out.len());
+            let centre = form.centre::<S>();
             simd.for_each_block(
                 x.of(out),
                 block,
                 #[inline(always)]
                 |start, x| {
-                    simd.prefetch(x, batch);
-                    quarters!(simd, |at| values.store(start + at, simd.load_as(x, at)));
+                    for line in 0..(block * size_of::<X::Element>()).div_ceil(64) {
+                        simd.prefetch(x, batch + line * 64 / size_of::<X::Element>());
+                    }
+                    let x = quarters!(simd, |at| simd.load_as(x, at)
+                        - simd.splat(centre.unwrap_or(0.0)));
+                    values.store_block(start, if centre.is_some() { form.weigh(x) } else { x });
                 },
             );
-            fold_rows(
-                &values,
-                len,
-                row_len,
-                simd.splat(f32::NEG_INFINITY),
-                Vector::max,
-                keep,
-                &mut per_row,
-            );
-            for start in (0..len).step_by(block) {
-                quarters!(simd, |at| {
-                    let offset = values.load(simd, start + at) - per_row.load(simd, start + at);
-                    values.store(start + at, form.weigh(offset));
-                });
+            if centre.is_none() {
+                let nothing = simd.splat(f32::NEG_INFINITY);
+                fold_rows(&values, len, row_len, nothing, Vector::max, keep, &mut per_row);
+                for start in (0..len).step_by(block) {
+                    let (x, max) =
+                        (values.load_block(simd, start), per_row.load_block(simd, start));
+                    let offsets = [x[0] - max[0], x[1] - max[1], x[2] - max[2], x[3] - max[3]];
+                    values.store_block(start, form.weigh(offsets));
+                }
             }
             fold_rows(
                 &values,
@@ -86,8 +97,7 @@ impl<F: Form, X: Source<F::Out>> Kernel for ShortRows<'_, X, F> {
                 block,
                 #[inline(always)]
                 |start, out| {
-                    let weights = quarters!(simd, |at| values.load(simd, start + at));
-                    form.write(weights, quarters!(simd, |at| per_row.load(simd, start + at)), out);
+                    form.write(values.load_block(simd, start), per_row.load_block(simd, start), out)
                 },
             );
         }
@@ -118,14 +128,15 @@ fn fold_rows<S: Simd>(
         ($last:expr) => {
             let mut row = 0;
             while row < len {
-                let mut folded = in_row.select(values.load(simd, row + $last), identity);
-                for k in 0..$last / lanes {
-                    folded = combine(folded, values.load(simd, row + k * lanes));
+                let (whole, end) = values.rest(row)[..$last + lanes].split_at($last);
+                let mut folded = in_row.select(simd.load(end, 0), identity);
+                for whole in whole.chunks_exact(lanes) {
+                    folded = combine(folded, simd.load(whole, 0));
                 }
                 let result = finish(folded.fold_lanes(combine));
                 // The last store runs into the next row, which then overwrites it.
-                for k in 0..$last / lanes + 1 {
-                    results.store(row + k * lanes, result);
+                for place in results.rest_mut(row)[..$last + lanes].chunks_exact_mut(lanes) {
+                    result.store(place, 0);
                 }
                 row += row_len;
             }

@@ -65,7 +65,7 @@ pub fn float_table<I: Code, O: Code>(
     out: &mut [O],
 ) -> Result<(), Error> {
     check_len(x.len(), out.len())?;
-    each_row(cpu, x, row_len, table.0.form(), must_cast_slice_mut(out))
+    each_row(cpu, x, row_len, table.0.form::<I>(), must_cast_slice_mut(out))
 }
 
 /// Softmax of each row of codes, with the same bits on every back end: each `U[δ]` goes through
@@ -86,7 +86,7 @@ pub fn integer_table<I: Code, O: Code>(
     out: &mut [O],
 ) -> Result<(), Error> {
     check_len(x.len(), out.len())?;
-    each_row(cpu, x, row_len, table.0.form(), must_cast_slice_mut(out))
+    each_row(cpu, x, row_len, table.0.form::<I>(), must_cast_slice_mut(out))
 }
 
 #[derive(Clone, Debug)]
@@ -118,9 +118,11 @@ impl<const INTEGER: bool> Table<INTEGER> {
     }
 
     #[inline]
-    fn form(&self) -> TableForm<'_, INTEGER> {
+    fn form<I: Code>(&self) -> TableForm<'_, INTEGER> {
         let Self { ref weights, exp, output_scale, encoder } = *self;
-        TableForm { weights, exp, output_scale, encoder }
+        // Weights within 2^±90 leave room for their sum, and for the smallest output scale.
+        let centre = (weights[128] > 1e-27).then_some((I::LEAST + 128) as f32);
+        TableForm { weights, exp, centre, output_scale, encoder }
     }
 }
 
@@ -129,6 +131,7 @@ impl<const INTEGER: bool> Table<INTEGER> {
 pub(super) struct TableForm<'a, const INTEGER: bool> {
     pub(super) weights: &'a [f32; 256],
     exp: Exp,
+    centre: Option<f32>,
     output_scale: f32,
     pub(super) encoder: Encoder,
 }
@@ -136,7 +139,7 @@ pub(super) struct TableForm<'a, const INTEGER: bool> {
 impl<const INTEGER: bool> TableForm<'_, INTEGER> {
     /// Whether to look weights up. On vectors, computing the float ones is faster.
     #[inline(always)]
-    pub(super) const fn looks_up<S: Simd>() -> bool {
+    const fn looks_up<S: Simd>() -> bool {
         INTEGER || matches!(S::BACKEND, Backend::Scalar)
     }
 
@@ -176,21 +179,30 @@ impl<const INTEGER: bool> Form for TableForm<'_, INTEGER> {
     type Out = u8;
 
     /// No more than 256, or a sum of integer weights would not be exact in `f32`.
-    const SHORT_ROW: usize = 192;
+    const SHORT_ROW: usize = 256;
 
     #[inline(always)]
-    fn weigh<S: Simd>(self, offset: Vector<f32, S>) -> Vector<f32, S> {
+    fn weigh<S: Simd>(self, offsets: [Vector<f32, S>; 4]) -> [Vector<f32, S>; 4] {
         if const { !Self::looks_up::<S>() } {
-            return self.exp.coarse(offset);
+            return self.exp.coarse(offsets);
         }
-        let simd = offset.simd();
-        let (mut distances, mut weights) = ([0; MAX_VECTOR_BYTES / 4], [0.0; MAX_VECTOR_BYTES / 4]);
-        // The sum's low byte is the distance.
-        (simd.splat(8_388_608.0) - offset).cast::<u32>().store(&mut distances, 0);
-        for lane in 0..simd.lanes::<f32>() {
+        let simd = offsets[0].simd();
+        let (mut distances, mut weights) = ([0; MAX_VECTOR_BYTES], [0.0; MAX_VECTOR_BYTES]);
+        // The difference's low byte is the distance.
+        quarters!(simd, |at| {
+            (simd.splat(8_388_608.0) - offsets[at / simd.lanes::<f32>()])
+                .cast::<u32>()
+                .store(&mut distances, at);
+        });
+        for lane in 0..simd.lanes::<u8>() {
             weights[lane] = self.weights[distances[lane] as usize % 256];
         }
-        simd.load(&weights, 0)
+        quarters!(simd, |at| simd.load(&weights, at))
+    }
+
+    #[inline(always)]
+    fn centre<S: Simd>(self) -> Option<f32> {
+        if const { Self::looks_up::<S>() } { None } else { self.centre }
     }
 
     #[inline(always)]
