@@ -9,6 +9,8 @@ use tracing_subscriber::fmt::{format::FmtSpan, time::Uptime};
 
 use crate::text::printable;
 
+const LONGEST_CAUSE: usize = 2000;
+
 /// How much the user wants to be told.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Console {
@@ -59,7 +61,15 @@ impl Console {
 }
 
 pub(crate) fn error(error: &anyhow::Error) {
-    say("error", format_args!("{error:#}"));
+    // A parser may quote all of what it could not parse.
+    let shorten = |cause: &(dyn std::error::Error + 'static)| {
+        let mut text = cause.to_string();
+        if text.len() > LONGEST_CAUSE {
+            text.replace_range(text.floor_char_boundary(LONGEST_CAUSE).., "…");
+        }
+        text
+    };
+    say("error", Vec::from_iter(error.chain().map(shorten)).join(": "));
 }
 
 fn say(kind: &str, message: impl Display) {

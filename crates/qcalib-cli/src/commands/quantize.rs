@@ -11,14 +11,14 @@ use safetensors::tensor::TensorInfo;
 use crate::args::{CodeType, FilterArgs, Format, QuantizeArgs};
 use crate::calibration::{Calibration, Needs, Plan};
 use crate::gather::NonFinite;
-use crate::input::{BLOCK_VALUES, Batch, Catalog, Dump, Files, Piece, Rules, Skipped, Window};
+use crate::input::{
+    BLOCK_VALUES, Batch, Catalog, Dump, Files, METADATA, Piece, Rules, Skipped, Window,
+};
 use crate::output::{Sink, json, table};
 use crate::quantizer::Quantizer;
 use crate::source::Source;
 use crate::{Job, limits, warnings};
 
-/// The entry of the safetensors header that is not a tensor.
-const METADATA: &str = "__metadata__";
 const ADDED_SUFFIXES: [&str; 2] = ["_scale", "_zero_point"];
 
 /// All that the input holds, selected or not.

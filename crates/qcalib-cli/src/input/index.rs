@@ -8,11 +8,12 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use super::format::first_bytes;
+use super::json::ByTensor;
 use crate::limits;
 
 #[derive(Deserialize)]
 struct Index {
-    weight_map: BTreeMap<String, String>,
+    weight_map: ByTensor<String>,
 }
 
 /// Each shard, with the tensors that the index places in it.
@@ -20,9 +21,9 @@ pub(super) fn shards(index: &Path) -> Result<BTreeMap<PathBuf, Vec<String>>> {
     let read = || {
         first_bytes(&mut File::open(index)?)?;
         limits::INDEX.check(index.metadata()?.len())?;
-        let Index { weight_map } =
-            serde_json::from_slice(&fs::read(index)?).context("not a checkpoint's index")?;
-        limits::TENSORS.check(weight_map.len())?;
+        let Index { weight_map: ByTensor(weight_map) } = serde_json::from_slice(&fs::read(index)?)
+            .context("cannot be read as a checkpoint's index")?;
+
         ensure!(!weight_map.is_empty(), "the index lists no tensors");
         let mut shards = BTreeMap::<_, Vec<_>>::new();
         for (tensor, shard) in weight_map {

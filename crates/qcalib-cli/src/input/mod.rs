@@ -10,12 +10,14 @@ mod discover;
 mod dump;
 mod format;
 mod index;
+mod json;
 mod npy;
 mod npz;
 mod reader;
 mod safetensors;
 mod window;
 
+pub(crate) use self::safetensors::METADATA;
 pub(crate) use batch::{Batch, Kind};
 pub(crate) use block::{BLOCK_VALUES, Block, Piece};
 pub(crate) use catalog::{Catalog, Rules, Skipped};

@@ -7,10 +7,15 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use safetensors::tensor::Metadata;
+use serde::de::IgnoredAny;
 
 use super::batch::{Batch, Storage};
 use super::format::{Contents, check_length};
+use super::json::ByTensor;
 use crate::limits;
+
+/// The member of the header that is not a tensor.
+pub(crate) const METADATA: &str = "__metadata__";
 
 pub(super) fn contents(path: &Arc<Path>, mut file: File, file_len: u64) -> Result<Contents> {
     let mut prefix = [0; 8];
@@ -24,13 +29,14 @@ pub(super) fn contents(path: &Arc<Path>, mut file: File, file_len: u64) -> Resul
     limits::SAFETENSORS_HEADER.check(header_len)?;
     let mut header = vec![0; header_len as usize];
     file.read_exact(&mut header)?;
-    let header: Metadata = serde_json::from_slice(&header).context("damaged safetensors header")?;
+    // Counting first is much quicker than parsing a header that has too many tensors.
+    let header = serde_json::from_slice::<ByTensor<IgnoredAny>>(&header)
+        .and_then(|_| serde_json::from_slice::<Metadata>(&header))
+        .context("bad safetensors header")?;
 
     let data_start = 8 + header_len;
     check_length(u128::from(data_start) + header.data_len() as u128, file_len)?;
-    let tensors = header.tensors();
-    limits::TENSORS.check(tensors.len())?;
-    let mut tensors = Vec::from_iter(tensors);
+    let mut tensors = Vec::from_iter(header.tensors());
     tensors.sort_unstable_by(|a, b| (a.1.data_offsets, &a.0).cmp(&(b.1.data_offsets, &b.0)));
     let batches = tensors.into_iter().map(|(name, info)| {
         let storage = Storage::Plain(data_start + info.data_offsets.0 as u64);

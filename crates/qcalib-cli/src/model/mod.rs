@@ -64,6 +64,7 @@ impl Activations {
     /// Shows `visit` the wanted float tensors of one run of the model at a time.
     pub(crate) fn run(&mut self, mut visit: impl FnMut(&[Batch]) -> Result<()>) -> Result<()> {
         const STEPS_PER_FEED: u64 = 1 << 20;
+        keep_freed_memory();
         let paths = self.feeds.paths.clone();
         let progress = self.job.console.progress("running", paths.len() as u64 * STEPS_PER_FEED);
         for path in &paths {
@@ -118,4 +119,11 @@ impl Activations {
         }
         Ok(batches)
     }
+}
+
+/// Each run frees its activations and the next allocates them again. glibc would hand that memory
+/// back to the system in between, and faulting it in anew takes a quarter of the job. It keeps up
+/// to twice the largest block that it has seen freed, if that is under 32 MiB (see `mallopt(3)`).
+fn keep_freed_memory() {
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(31 << 20)));
 }

@@ -62,8 +62,8 @@ pub(super) fn overview(tensors: &[Tensor]) -> Result<String> {
     let whole = |x: &f64| if x.fract() == 0.0 { format!("{x:.0}") } else { String::new() };
 
     let mut svg = String::new();
-    let area = SVGBackend::with_string(&mut svg, (1080, 340)).into_drawing_area();
-    let (upper, lower) = area.split_vertically(220);
+    let area = SVGBackend::with_string(&mut svg, (1080, 380)).into_drawing_area();
+    let (upper, lower) = area.split_vertically(260);
 
     let extremes = |t: &Tensor| [t.statistics.min, t.statistics.max].map(|x| scale.position(x));
     let chosen = |tensor: &Tensor| {
@@ -74,12 +74,12 @@ pub(super) fn overview(tensors: &[Tensor]) -> Result<String> {
     let (bottom, top) = (ends().fold(0.0, f64::min).floor(), ends().fold(1.0, f64::max).ceil());
     let mut ranges = ChartBuilder::on(&upper)
         .margin(8)
-        .y_label_area_size(62)
+        .y_label_area_size(70)
         .build_cartesian_2d(places.clone(), bottom..top)?;
     (ranges.configure_mesh().disable_x_mesh().max_light_lines(0).bold_line_style(GRID))
         .axis_style(GRID)
         .label_style(FONT)
-        .y_labels(((top - bottom) as usize + 1).min(11))
+        .y_labels(((top - bottom) as usize + 1).min(13))
         .y_label_formatter(&|&y| scale.label(y))
         .y_desc("range")
         .draw()?;
@@ -90,7 +90,7 @@ pub(super) fn overview(tensors: &[Tensor]) -> Result<String> {
     const SHOWN_SQNR: f64 = 60.0;
     let mut costs = ChartBuilder::on(&lower)
         .margin(8)
-        .y_label_area_size(62)
+        .y_label_area_size(70)
         .x_label_area_size(22)
         .build_cartesian_2d(places, 0.0..SHOWN_SQNR)?;
     (costs.configure_mesh().disable_x_mesh().max_light_lines(0).bold_line_style(GRID))
@@ -127,6 +127,9 @@ struct SignedLog {
 }
 
 impl SignedLog {
+    /// Bars stop here, or one tensor of masks would flatten all the others.
+    const DECADES: f64 = 6.0;
+
     fn fitting(tensors: &[Tensor]) -> Self {
         let sizes = tensors.iter().map(|t| t.statistics.max.max(-t.statistics.min));
         let mut sizes: Vec<_> = sizes.filter(|&size| size > 0.0).collect();
@@ -136,7 +139,7 @@ impl SignedLog {
     }
 
     fn position(&self, x: f64) -> f64 {
-        (x.abs().log10() - self.floor).max(0.0).copysign(x)
+        (x.abs().log10() - self.floor).clamp(0.0, Self::DECADES).copysign(x)
     }
 
     fn label(&self, position: f64) -> String {
@@ -144,6 +147,7 @@ impl SignedLog {
         match (position.abs() + self.floor) as i32 {
             _ if position == 0.0 => "0".into(),
             _ if position.fract() != 0.0 => String::new(),
+            power if position.abs() == Self::DECADES => format!("{sign}1e{power}…"),
             power @ -2..=3 => format!("{sign}{}", 10_f64.powi(power)),
             power => format!("{sign}1e{power}"),
         }

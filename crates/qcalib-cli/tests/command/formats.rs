@@ -89,9 +89,9 @@ fn near_misses_name_the_file_and_the_cause() {
         ("a.gguf", b"GGUF\x03\0\0\0".into(), "GGUF"),
         ("a.onnx", b"\x08\x08\x12\x01x".into(), "--model"),
         ("a.safetensors", b"<!DOCTYPE html><title>Sign in".into(), "web page"),
-        ("a.safetensors", with_header("{\"x\": 1}", &[]), "damaged safetensors header"),
+        ("a.safetensors", with_header("{\"x\": 1}", &[]), "bad safetensors header"),
         ("a.safetensors", safetensors(&[("ids", &ids)]), "no floating-point tensors"),
-        ("a.json", b"{\"hidden_size\": 384}".into(), "not a checkpoint's index"),
+        ("a.json", b"{\"hidden_size\": 384}".into(), "as a checkpoint's index"),
     ];
     let packed = zip(Deflated, &[("x.npy", &x.npy())]);
     for (name, whole) in [("a.safetensors", plain), ("a.npy", x.npy()), ("a.npz", packed)] {

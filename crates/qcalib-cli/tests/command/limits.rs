@@ -23,7 +23,7 @@ fn a_header_cannot_claim_more_than_its_file_holds() {
     for (name, bytes, cause) in [
         ("a.safetensors", [&u64::MAX.to_le_bytes()[..], b"{}"].concat(), "truncated"),
         ("a.safetensors", tensor([1 << 14, 1 << 12], 1 << 28), "truncated"),
-        ("a.safetensors", tensor([1 << 40, 1 << 40], 4), "damaged"),
+        ("a.safetensors", tensor([1 << 40, 1 << 40], 4), "bad safetensors header"),
         ("a.npy", b"\x93NUMPY\x02\0\xff\xff\xff\xff{".into(), "truncated"),
         ("a.npy", npy("<f4", false, &[1 << 14, 1 << 14], &[0; 4]), "truncated"),
         ("a.npy", npy("<f4", true, &[usize::MAX / 2; 3], &[0; 4]), "too large"),
@@ -66,7 +66,10 @@ fn each_limit_is_named_when_it_is_passed() {
 
     let tensors = Vec::from_iter((0..250_001).map(|index| format!("\"{index}\":\"a\"")));
     work.write("a.json", format!("{{\"weight_map\":{{{}}}}}", tensors.join(",")));
-    work.run("calibrate a.json").rejects_input(&["250001 tensors, over the limit"]);
+    work.write("a.safetensors", with_header(&format!("{{{}}}", tensors.join(",")), &[]));
+    for name in ["a.json", "a.safetensors"] {
+        work.run(&format!("calibrate {name}")).rejects_input(&["250001 tensors, over the limit"]);
+    }
 }
 
 #[cfg(unix)]
