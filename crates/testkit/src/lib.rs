@@ -4,6 +4,8 @@ mod guarded;
 mod harness;
 pub mod reference;
 mod rng;
+#[cfg(feature = "samples")]
+pub mod samples;
 
 pub use guarded::{Guarded, Placement};
 pub use harness::{
