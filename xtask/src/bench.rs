@@ -8,11 +8,12 @@ use clap::ValueEnum;
 use xshell::{Shell, cmd};
 
 use crate::cargo::Build;
-use crate::python;
 use crate::workspace::{root, tool_dir};
+use crate::{python, quality};
 
 const DUMP_SAMPLES: usize = 16;
-const WHOLE_JOB_ROWS: [&str; 2] = ["calibrate/kl/2_threads", "calibrate/default"];
+const WHOLE_JOB_ROWS: [&str; 3] =
+    ["calibrate/kl/cache", "calibrate/kl/2_threads", "calibrate/default"];
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -153,7 +154,7 @@ fn whole_job(sh: &Shell) -> Result<Vec<String>> {
     if !dump.exists() {
         let partial = dump.with_extension("partial");
         sh.remove_path(&partial)?;
-        ensure!(partial.exists(), "no dump of {DUMP_SAMPLES} samples");
+        quality::dump(sh, "resnet18", DUMP_SAMPLES, &partial)?;
         std::fs::rename(partial, &dump)?;
     }
     let qcalib = Build::run(cmd!(sh, "cargo build --release -p qcalib-cli"))?.binary("qcalib")?;

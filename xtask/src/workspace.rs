@@ -1,13 +1,20 @@
 //! Where things are in the checkout.
 
+use std::env;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
 /// The root of the checkout.
 pub(crate) fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is a folder of the workspace")
+    // What `cargo run` says comes first: this binary may have been built for another checkout
+    // that shares its target folder.
+    static PACKAGE: LazyLock<PathBuf> = LazyLock::new(|| {
+        env::var_os("CARGO_MANIFEST_DIR").unwrap_or(env!("CARGO_MANIFEST_DIR").into()).into()
+    });
+    PACKAGE.parent().expect("xtask is a folder of the workspace")
 }
 
 /// The folder for a tool or a download that is set up on demand and then kept.

@@ -1,0 +1,96 @@
+"""What a peer is asked to do, and what it hands back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+Array = NDArray[Any]
+
+ALIGNMENT = 64
+HISTOGRAM_BINS = 2048
+INT8_INPUT = {"add", "max_i8", "mean_i8", "requantize", "softmax_i8"}
+
+
+def buffer(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
+    """An aligned array, with spare bytes at the end since XNNPACK reads past it."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + 2 * ALIGNMENT, np.uint8)
+    start = -raw.ctypes.data % ALIGNMENT
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def aligned(values: Array) -> Array:
+    """A copy of `values` in a `buffer`."""
+    copy = buffer(values.shape, values.dtype)
+    copy[...] = values
+    return copy
+
+
+@cache
+def load(file: Path) -> Array:
+    return aligned(np.fromfile(file, np.uint8))
+
+
+class Affine(NamedTuple):
+    scale: float
+    zero_point: int
+
+
+@dataclass(frozen=True)
+class Case:
+    """The Rust `Problem`, with the files of its inputs."""
+
+    operation: str
+    outer: int
+    extent: int
+    inner: int
+    a: Affine
+    b: Affine
+    out: Affine
+    files: list[Path]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The inputs' shape. Operations work along axis 1."""
+        return (self.outer, self.extent) + ((self.inner,) if self.inner > 1 else ())
+
+    @property
+    def reduced(self) -> tuple[int, ...]:
+        """The shape without axis 1."""
+        return self.shape[:1] + self.shape[2:]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(np.int8 if self.operation in INT8_INPUT else np.float32)
+
+    @property
+    def inputs(self) -> list[Array]:
+        count = self.outer * self.extent * self.inner
+        return [load(file).view(self.dtype)[:count].reshape(self.shape) for file in self.files]
+
+    def tiny(self) -> "Case":
+        """The same call on next to no data. Its time is the cost of calling."""
+        return replace(self, outer=1, extent=2, inner=min(self.inner, 2))
+
+
+@dataclass(frozen=True)
+class Call:
+    """A prepared call. `output` gets what `run` returned, and is off the clock."""
+
+    run: Callable[[], Any]
+    output: Callable[[Any], ArrayLike]
+    assumed_scale: float | None = None
+
+
+class Peer(NamedTuple):
+    """A library, and how to set up each operation that it has."""
+
+    name: str
+    operations: dict[str, Callable[[Case], Call]]
+    # False for calls so long that the cost of calling is lost in them.
+    subtract_overhead: bool = True

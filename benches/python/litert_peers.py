@@ -1,0 +1,132 @@
+"""LiteRT with and without XNNPACK, on models of one operator."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, NamedTuple
+
+import flatbuffers
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from case import Affine, Call, Case, Peer
+
+Types = schema.TensorType
+
+
+class Port(NamedTuple):
+    """An input or output. Quantized ones are int8."""
+
+    shape: tuple[int, ...]
+    affine: Affine | None = None
+    type: int = Types.FLOAT32
+
+
+class Operator(NamedTuple):
+    name: str
+    inputs: list[Port]
+    output: Port
+    options_name: str
+    options: dict[str, Any]
+    takes_axis: bool = False
+
+
+def reducer(name: str, quantized: bool, case: Case) -> Operator:
+    affine = case.a if quantized else None
+    output = Port(case.reduced, affine)
+    return Operator(name, [Port(case.shape, affine)], output, "ReducerOptions", {}, True)
+
+
+def argmax(case: Case) -> Operator:
+    output, options = Port(case.reduced, type=Types.INT32), {"outputType": Types.INT32}
+    return Operator("ARG_MAX", [Port(case.shape)], output, "ArgMaxOptions", options, True)
+
+
+def softmax(quantized: bool, case: Case) -> Operator:
+    x, y = (Port(case.shape, affine if quantized else None) for affine in (case.a, case.out))
+    return Operator("SOFTMAX", [x], y, "SoftmaxOptions", {"beta": 1.0})
+
+
+def quantize(quantized: bool, case: Case) -> Operator:
+    x = Port(case.shape, case.a if quantized else None)
+    return Operator("QUANTIZE", [x], Port(case.shape, case.out), "QuantizeOptions", {})
+
+
+def add(case: Case) -> Operator:
+    a, b, out = (Port(case.shape, affine) for affine in (case.a, case.b, case.out))
+    return Operator("ADD", [a, b], out, "AddOptions", {})
+
+
+OPERATORS: dict[str, Callable[[Case], Operator]] = {
+    "sum_f32": partial(reducer, "SUM", False),
+    "max_f32": partial(reducer, "REDUCE_MAX", False),
+    "max_i8": partial(reducer, "REDUCE_MAX", True),
+    "mean_i8": partial(reducer, "MEAN", True),
+    "argmax_f32": argmax,
+    "softmax_f32": partial(softmax, False),
+    "softmax_i8": partial(softmax, True),
+    "quantize": partial(quantize, False),
+    "requantize": partial(quantize, True),
+    "add": add,
+}
+
+
+def tensor(port: Port) -> Any:
+    if port.affine is None:
+        return schema.TensorT(shape=list(port.shape), type=port.type)
+    scale, zero_point = port.affine
+    quantization = schema.QuantizationParametersT(scale=[scale], zeroPoint=[zero_point])
+    return schema.TensorT(shape=list(port.shape), type=Types.INT8, quantization=quantization)
+
+
+def model(operator: Operator) -> bytes:
+    tensors = [tensor(port) for port in operator.inputs]
+    inputs = list(range(len(tensors)))
+    if operator.takes_axis:
+        tensors.append(schema.TensorT(shape=[1], type=Types.INT32, buffer=1))
+    output = len(tensors)
+    node = schema.OperatorT(
+        inputs=list(range(output)),
+        outputs=[output],
+        builtinOptionsType=getattr(schema.BuiltinOptions, operator.options_name),
+        builtinOptions=getattr(schema, operator.options_name + "T")(**operator.options),
+    )
+    tensors.append(tensor(operator.output))
+    code = getattr(schema.BuiltinOperator, operator.name)
+    content = schema.ModelT(
+        version=3,
+        operatorCodes=[
+            schema.OperatorCodeT(deprecatedBuiltinCode=min(code, 127), builtinCode=code)
+        ],
+        subgraphs=[
+            schema.SubGraphT(tensors=tensors, inputs=inputs, outputs=[output], operators=[node])
+        ],
+        buffers=[schema.BufferT(), schema.BufferT(data=np.array([1], "<i4").view(np.uint8))],
+    )
+    builder = flatbuffers.Builder()
+    builder.Finish(content.Pack(builder), file_identifier=b"TFL3")
+    return bytes(builder.Output())
+
+
+def prepare(resolver: Any, case: Case) -> Call:
+    interpreter = Interpreter(
+        model_content=model(OPERATORS[case.operation](case)),
+        num_threads=1,
+        experimental_op_resolver_type=resolver,
+    )
+    interpreter.allocate_tensors()
+    for port, values in zip(interpreter.get_input_details(), case.inputs, strict=True):
+        interpreter.set_tensor(port["index"], values)
+    output = interpreter.get_output_details()[0]["index"]
+    return Call(interpreter.invoke, lambda _: interpreter.get_tensor(output))
+
+
+def peer(name: str, resolver: Any, operations: Iterable[str]) -> Peer:
+    return Peer(name, dict.fromkeys(operations, partial(prepare, resolver)))
+
+
+PEERS = [
+    peer("XNNPACK (LiteRT)", OpResolverType.AUTO, OPERATORS),
+    peer("LiteRT", OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES, OPERATORS),
+    # Of the optimized kernels, only that of quantize is inexact.
+    peer("LiteRT reference", OpResolverType.BUILTIN_REF, ["quantize"]),
+]

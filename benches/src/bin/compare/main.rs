@@ -1,0 +1,132 @@
+//! The program behind `cargo xtask bench`, which builds it and sets up the peers that it names.
+
+mod chart;
+mod kernels;
+mod peers;
+mod race;
+mod report;
+mod search;
+mod views;
+mod whole_job;
+
+use std::path::PathBuf;
+use std::thread;
+
+use anyhow::{Context, Result, ensure};
+use benches::data::{LARGE, SMALL};
+use benches::jobs::{self, Job};
+use clap::{Parser, ValueEnum};
+use gi_intrinsics::{Backend, Cpu};
+
+use crate::peers::Peers;
+
+/// Times our kernels beside others. Run it through `cargo xtask bench`.
+#[derive(Parser)]
+struct Options {
+    /// Run only the jobs whose names contain one of these comma-separated words
+    #[arg(default_value = "")]
+    filter: String,
+    #[arg(long, value_enum)]
+    against: Against,
+    #[arg(long, value_enum)]
+    size: Option<Size>,
+    #[arg(long)]
+    backend: Option<Backend>,
+    #[arg(long)]
+    json: Option<PathBuf>,
+    #[arg(long)]
+    docs: bool,
+    /// A worker's command line, as a JSON list
+    #[arg(long)]
+    worker: Vec<String>,
+    /// Something that could not be set up, and why
+    #[arg(long)]
+    missing: Vec<String>,
+    /// The `qcalib` binary and a dump for it to calibrate
+    #[arg(long, num_args = 2)]
+    whole_job: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Against {
+    Peers,
+    Scalar,
+    Sizes,
+    Downstream,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Size {
+    Small,
+    Large,
+}
+
+impl Options {
+    fn selects(&self, name: &str) -> bool {
+        self.filter.split(',').any(|word| name.contains(word))
+    }
+
+    fn jobs(&self) -> Vec<Job> {
+        jobs::all().into_iter().filter(|job| self.selects(&job.name)).collect()
+    }
+
+    fn sizes(&self, job: &Job) -> Vec<usize> {
+        let wanted = |size: &usize| match self.size {
+            Some(Size::Small) => *size < LARGE,
+            Some(Size::Large) => *size > SMALL,
+            None => true,
+        };
+        job.sizes().iter().copied().filter(wanted).collect()
+    }
+}
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    let cpu = options.backend.map_or_else(|| Ok(Cpu::detect()), Cpu::new)?;
+    match options.against {
+        Against::Peers => against_peers(cpu, &options),
+        Against::Scalar => on_one_core(|| views::against_scalar(cpu, &options)),
+        Against::Sizes => on_one_core(|| views::across_sizes(cpu, &options)),
+        Against::Downstream => on_one_core(|| views::against_downstream(cpu, &options)),
+    }
+}
+
+fn against_peers(cpu: Cpu, options: &Options) -> Result<()> {
+    let (mut rows, mut missing) = on_one_core(|| {
+        let mut peers = Peers::start(&options.worker)?;
+        let mut rows = kernels::measure(cpu, options, &mut peers)?;
+        rows.extend(search::measure(cpu, options, &mut peers)?);
+        Ok((rows, peers.missing()))
+    })?;
+    if let [command, dump] = &options.whole_job[..] {
+        let mut peers = Peers::start(&options.worker)?;
+        rows.extend(whole_job::measure(cpu, command, dump, &mut peers)?);
+        missing.extend(peers.missing());
+    }
+    missing.extend(options.missing.iter().cloned());
+    ensure!(!rows.is_empty(), "no job matches `{}`", options.filter);
+
+    let report = report::Report { backend: cpu.backend(), rows, missing };
+    println!("{}", report.markdown());
+    if cpu.backend() == Backend::Avx512 {
+        eprintln!("Run again with `--backend avx2` to time our AVX2 back end on this CPU.");
+    }
+    if let Some(file) = &options.json {
+        report.write_json(file).with_context(|| format!("cannot write {}", file.display()))?;
+    }
+    if options.docs {
+        report.write_docs()?;
+    }
+    Ok(())
+}
+
+/// Runs `work` on a thread that is pinned to one core. On Linux its workers inherit that core.
+fn on_one_core<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    let pinned = || {
+        if let Some(core) = core_affinity::get_core_ids().and_then(|mut cores| cores.pop()) {
+            core_affinity::set_for_current(core);
+        }
+        work()
+    };
+    thread::scope(|scope| scope.spawn(pinned).join().expect("the benchmark panicked"))
+}
