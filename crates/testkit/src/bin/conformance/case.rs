@@ -177,6 +177,15 @@ impl<'a> Case<'a> {
         })
     }
 
+    /// Whether an array of runs stands for over a million elements.
+    pub(crate) fn is_long(self) -> bool {
+        let len = |value: &Value| -> u64 {
+            let runs = value["runs"].as_array().into_iter().flatten();
+            runs.filter_map(|run| run[1].as_u64()).fold(0, u64::saturating_add)
+        };
+        self.0.as_object().is_some_and(|fields| fields.values().any(|value| len(value) > 1_000_000))
+    }
+
     /// The names in `type` and `out_type`. `usual` stands in for a missing `type`.
     pub(crate) fn types(self, usual: &'a str) -> Result<(&'a str, &'a str)> {
         let input = self.optional("type", Self::text)?.unwrap_or(usual);

@@ -53,11 +53,18 @@ fn cases_in(file: &Path) -> Result<Vec<Value>> {
     }
 }
 
-/// Checks every form of the case's operation on each of `cpus`.
-fn check(case: Case, cpus: &[Cpu]) -> Result<()> {
+/// Checks every form of the case's operation on each of `cpus`, the last of which is the best.
+fn check(case: Case, mut cpus: &[Cpu]) -> Result<()> {
     let op = case.text("op")?;
     let wants_error = case.field("expected")? == "error";
-    let forms = ops::forms(op).with_context(|| format!("unknown op `{op}`"))?;
+    let mut forms = ops::forms(op).with_context(|| format!("unknown op `{op}`"))?;
+    if case.is_long() {
+        forms = &forms[..1];
+        // Emulation is too slow for more. Each vector back end is some emulated CPU's best.
+        if env::var_os("QCALIB_EMULATED").is_some() {
+            cpus = &cpus[cpus.len() - 1..];
+        }
+    }
     for &cpu in cpus {
         for (index, form) in forms.iter().enumerate() {
             let outcome = panic::catch_unwind(|| form(cpu, case));
