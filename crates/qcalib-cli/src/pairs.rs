@@ -90,8 +90,9 @@ impl<'a> Pairs<'a> {
             }
             work.sort_by(|a, b| a.0.cmp(&b.0));
             states.extend(try_map(work, |(name, mut state, pairs)| {
+                let mut windows = Default::default();
                 for [reference, other] in &pairs {
-                    read_both(job, [reference, other], |values| {
+                    read_both(job, &mut windows, [reference, other], |values| {
                         progress.inc(values[0].len() as u64);
                         visit(&mut state, [reference, other], values)
                     })?;
@@ -120,12 +121,13 @@ impl<'a> Pairs<'a> {
 
 fn read_both(
     job: Job,
+    [for_reference, for_other]: &mut Both<Window>,
     [reference, other]: Both<&Batch>,
     mut visit: impl FnMut(Both<&[f32]>) -> Result<()>,
 ) -> Result<()> {
     let len = reference.len();
-    reference.read(&mut Window::default(), 0, |a| {
-        other.read(&mut Window::default(), 0, |b| {
+    reference.read(for_reference, 0, |a| {
+        other.read(for_other, 0, |b| {
             (0..len).step_by(BLOCK_VALUES).try_for_each(|start| {
                 let count = BLOCK_VALUES.min(len - start);
                 visit([a.floats(job.cpu, count)?, b.floats(job.cpu, count)?])

@@ -183,8 +183,9 @@ impl Checkpoint {
         sink.write(|out| out.write_all(&header))?;
 
         let progress = job.console.progress("writing", end as u64);
+        let mut window = Window::default();
         for entry in &entries {
-            entry.data.write(job.cpu, axis, &mut |bytes| {
+            entry.data.write(job.cpu, &mut window, axis, &mut |bytes| {
                 progress.inc(bytes.len() as u64);
                 sink.write(|out| out.write_all(bytes))
             })?;
@@ -202,8 +203,13 @@ impl Data<'_> {
         }
     }
 
-    fn write(&self, cpu: Cpu, axis: isize, put: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        let window = &mut Window::default();
+    fn write(
+        &self,
+        cpu: Cpu,
+        window: &mut Window,
+        axis: isize,
+        put: &mut dyn FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
         match self {
             Self::Bytes(bytes) => put(bytes),
             Self::Copied(batch) => batch.read(window, 0, |reader| {

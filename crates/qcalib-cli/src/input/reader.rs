@@ -12,14 +12,15 @@ use qcalib::{Cpu, bf16, f16};
 use safetensors::Dtype;
 
 use super::batch::{Batch, Storage};
-use super::{Window, npz};
+use super::npz;
+use super::window::{Mapping, Window};
 
 const _: () = assert!(cfg!(target_endian = "little"), "stored values are used in place");
 
 pub(crate) struct Reader<'a> {
     batch: &'a Batch,
     bytes: Bytes<'a>,
-    widened: Vec<f32>,
+    converted: &'a mut Vec<f32>,
 }
 
 struct Bytes<'a> {
@@ -30,7 +31,7 @@ struct Bytes<'a> {
 }
 
 enum Source<'a> {
-    File { file: &'a Arc<Path>, offset: u64, window: &'a mut Window },
+    File { file: &'a Arc<Path>, offset: u64, mapping: &'a mut Mapping },
     Stream { stream: &'a mut dyn Read, left: usize },
     Memory(&'a [u8]),
 }
@@ -47,11 +48,12 @@ impl Batch {
         if self.column_major {
             return self.seekable()?.read(window, start, use_reader);
         }
+        let Window { mapping, converted } = window;
         let skip = start * self.word();
         let (mut member, mut stream);
         let source = match &self.storage {
             Storage::Plain(offset) => {
-                Source::File { file: &self.file, offset: offset + skip as u64, window }
+                Source::File { file: &self.file, offset: offset + skip as u64, mapping }
             }
             Storage::Zipped(closed) => {
                 assert_eq!(start, 0, "a zipped batch is read from its start");
@@ -64,7 +66,7 @@ impl Batch {
         // Complex numbers are pairs of 32-bit words.
         let word = if self.dtype == Dtype::C64 { 4 } else { self.word() };
         let bytes = Bytes { source, swap: self.big_endian.then_some(word), copied: Vec::new() };
-        use_reader(&mut Reader { batch: self, bytes, widened: Vec::new() })
+        use_reader(&mut Reader { batch: self, bytes, converted })
     }
 
     /// The same batch, loaded into memory if it could not otherwise be read from the middle.
@@ -99,12 +101,13 @@ impl Reader<'_> {
 
     /// The next `count` values of a float batch.
     pub(crate) fn floats(&mut self, cpu: Cpu, count: usize) -> Result<&[f32]> {
-        let Self { batch, bytes, widened } = self;
+        let Self { batch, bytes, converted } = self;
         let bytes = bytes.next(count * batch.word()).with_context(|| batch.place())?;
         if let (Dtype::F32, Ok(values)) = (batch.dtype, bytemuck::try_cast_slice(bytes)) {
             return Ok(values);
         }
-        resize(widened, count).with_context(|| batch.place())?;
+        resize(converted, count.max(converted.len())).with_context(|| batch.place())?;
+        let widened = &mut converted[..count];
         match batch.dtype {
             Dtype::F32 => bytemuck::cast_slice_mut(widened).copy_from_slice(bytes),
             Dtype::F16 => qkernels::widen(cpu, &aligned::<f16>(bytes), widened)?,
@@ -127,8 +130,8 @@ impl Bytes<'_> {
     fn next(&mut self, len: usize) -> Result<&[u8]> {
         let Self { source, swap, copied } = self;
         let borrowed = match source {
-            Source::File { file, offset, window } => {
-                let mapped = window.show(file, *offset, len)?;
+            Source::File { file, offset, mapping } => {
+                let mapped = mapping.show(file, *offset, len)?;
                 *offset += len as u64;
                 Some(mapped)
             }

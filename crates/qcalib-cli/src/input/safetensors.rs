@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use safetensors::tensor::Metadata;
+use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::batch::{Batch, Storage};
@@ -16,6 +17,14 @@ use crate::limits;
 
 /// The member of the header that is not a tensor.
 pub(crate) const METADATA: &str = "__metadata__";
+
+const BAD_HEADER: &str = "bad safetensors header";
+
+/// Enough of a tensor to check the limits. Parsing it in full takes 20 times the header's size.
+#[derive(Deserialize)]
+struct Outline {
+    shape: Vec<IgnoredAny>,
+}
 
 pub(super) fn contents(path: &Arc<Path>, mut file: File, file_len: u64) -> Result<Contents> {
     let mut prefix = [0; 8];
@@ -29,10 +38,11 @@ pub(super) fn contents(path: &Arc<Path>, mut file: File, file_len: u64) -> Resul
     limits::SAFETENSORS_HEADER.check(header_len)?;
     let mut header = vec![0; header_len as usize];
     file.read_exact(&mut header)?;
-    // Counting first is much quicker than parsing a header that has too many tensors.
-    let header = serde_json::from_slice::<ByTensor<IgnoredAny>>(&header)
-        .and_then(|_| serde_json::from_slice::<Metadata>(&header))
-        .context("bad safetensors header")?;
+    let ByTensor::<Outline>(outlines) = serde_json::from_slice(&header).context(BAD_HEADER)?;
+    for (name, Outline { shape }) in outlines {
+        limits::RANK.check(shape.len()).with_context(|| format!("tensor {name}"))?;
+    }
+    let header: Metadata = serde_json::from_slice(&header).context(BAD_HEADER)?;
 
     let data_start = 8 + header_len;
     check_length(u128::from(data_start) + header.data_len() as u128, file_len)?;

@@ -15,8 +15,16 @@ const AHEAD: u64 = 8 << 20;
 /// A window that starts and ends on multiples of this lets the system map huge pages whole.
 const HUGE_PAGE: u64 = 2 << 20;
 
+/// What one thread keeps from one read to the next.
 #[derive(Default)]
-pub(crate) struct Window(Option<View>);
+pub(crate) struct Window {
+    pub(super) mapping: Mapping,
+    /// Room for values that are not stored as aligned f32.
+    pub(super) converted: Vec<f32>,
+}
+
+#[derive(Default)]
+pub(super) struct Mapping(Option<View>);
 
 struct View {
     file: Arc<Path>,
@@ -24,7 +32,7 @@ struct View {
     map: Mmap,
 }
 
-impl Window {
+impl Mapping {
     pub(super) fn show(&mut self, file: &Arc<Path>, offset: u64, len: usize) -> Result<&[u8]> {
         let end = offset + len as u64;
         let shown = self.0.take().filter(|view| {

@@ -7,6 +7,8 @@ use zip::CompressionMethod::Deflated;
 
 use crate::files::{Array, npy, npy_with_header, patched, safetensors, with_header, zip};
 use crate::workspace::Workspace;
+#[cfg(unix)]
+use crate::workspace::assert_near;
 
 #[test]
 fn a_header_cannot_claim_more_than_its_file_holds() {
@@ -66,7 +68,8 @@ fn each_limit_is_named_when_it_is_passed() {
 
     let tensors = Vec::from_iter((0..250_001).map(|index| format!("\"{index}\":\"a\"")));
     work.write("a.json", format!("{{\"weight_map\":{{{}}}}}", tensors.join(",")));
-    work.write("a.safetensors", with_header(&format!("{{{}}}", tensors.join(",")), &[]));
+    let tensors = tensors.join(",").replace("\"a\"", "{\"shape\":[]}");
+    work.write("a.safetensors", with_header(&format!("{{{tensors}}}"), &[]));
     for name in ["a.json", "a.safetensors"] {
         work.run(&format!("calibrate {name}")).rejects_input(&["250001 tensors, over the limit"]);
     }
@@ -92,7 +95,7 @@ fn many_files_need_few_descriptors_and_all_of_them_count() {
     };
     let calibrated = x("calibrate d");
     assert_eq!((&calibrated["count"], &calibrated["max"]), (&200.into(), &199.0.into()));
-    crate::workspace::assert_near(&calibrated["mean"], 99.5, 1e-9);
+    assert_near(&calibrated["mean"], 99.5, 1e-9);
     let compared = x("compare d d");
     assert_eq!((&compared["count"], &compared["mse"]), (&200.into(), &0.0.into()));
 }
