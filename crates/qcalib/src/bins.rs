@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use gi_intrinsics::{Cpu, Kernel, Simd, Vector};
+use gi_intrinsics::{Simd, Vector};
 
 /// Names a bin. It is the top 16 bits of an `f32` with the sign moved to the bottom, so that keys
 /// ascend with magnitude and the bins of a tensor lie close together.
@@ -74,85 +74,4 @@ pub(crate) fn coalesce(bins: &mut Vec<Bin>) {
         }
         same
     });
-}
-
-/// The least and the greatest of some finite values. Zero is always +0, so that the order of the
-/// values leaves no trace.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Extremes {
-    pub(crate) min: f32,
-    pub(crate) max: f32,
-}
-
-impl Default for Extremes {
-    fn default() -> Self {
-        Self { min: f32::INFINITY, max: f32::NEG_INFINITY }
-    }
-}
-
-impl Extremes {
-    /// Of the finite values in `x`.
-    pub(crate) fn of_finite(cpu: Cpu, x: &[f32]) -> Self {
-        cpu.run(FiniteExtremes(x))
-    }
-
-    /// Of the lanes of two running extremes, which must hold no NaN.
-    #[inline(always)]
-    pub(crate) fn of_lanes<S: Simd>(min: Vector<f32, S>, max: Vector<f32, S>) -> Self {
-        Self {
-            min: min
-                .fold_lanes(
-                    #[inline(always)]
-                    |a, b| a.min(b),
-                )
-                .first(),
-            max: max
-                .fold_lanes(
-                    #[inline(always)]
-                    |a, b| a.max(b),
-                )
-                .first(),
-        }
-    }
-
-    /// The largest magnitude; 0 if there are no values.
-    pub(crate) fn magnitude(self) -> f32 {
-        self.max.max(-self.min).max(0.0)
-    }
-
-    pub(crate) fn include(&mut self, x: f32) {
-        self.merge(Self { min: x, max: x });
-    }
-
-    pub(crate) fn merge(&mut self, other: Self) {
-        if other.min < self.min {
-            self.min = other.min + 0.0;
-        }
-        if other.max > self.max {
-            self.max = other.max + 0.0;
-        }
-    }
-}
-
-struct FiniteExtremes<'a>(&'a [f32]);
-
-impl Kernel for FiniteExtremes<'_> {
-    type Output = Extremes;
-
-    #[inline(always)]
-    fn run<S: Simd>(self, simd: S) -> Extremes {
-        let (infinity, nan) = (simd.splat(f32::INFINITY), simd.splat(f32::NAN));
-        let (mut min, mut max) = (infinity, -infinity);
-        simd.for_each_block(
-            self.0,
-            simd.lanes::<f32>(),
-            #[inline(always)]
-            |_, block| {
-                let x = simd.load_or(block, 0, nan);
-                let finite = x.abs().lt(infinity).select(x, nan);
-                (min, max) = (finite.min(min), finite.max(max));
-            },
-        );
-        Extremes::of_lanes(min, max)
-    }
 }

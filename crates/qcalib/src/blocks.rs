@@ -1,6 +1,6 @@
 //! Reading a batch block by block.
 
-use gi_intrinsics::{Cpu, Simd};
+use gi_intrinsics::Cpu;
 use qkernels::Float;
 
 /// The most values in a block.
@@ -14,10 +14,4 @@ pub(crate) fn for_each_block<F: Float>(cpu: Cpu, x: &[F], body: &mut dyn FnMut(&
         qkernels::widen(cpu, block, wide).expect("the lengths are equal");
         body(wide);
     }
-}
-
-/// For kernels that read a block and then count it: the hardware's prefetcher rests meanwhile.
-#[inline(always)]
-pub(crate) fn read_ahead<F, S: Simd>(simd: S, x: &[F], at: usize) {
-    simd.prefetch(x, at + 4 * BLOCK);
 }

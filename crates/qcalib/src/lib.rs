@@ -16,6 +16,7 @@ extern crate alloc;
 
 mod bins;
 mod blocks;
+mod bounds;
 mod channels;
 mod collector;
 mod distribution;
@@ -23,6 +24,7 @@ mod error;
 mod histogram;
 mod method;
 pub mod qcal;
+mod tally;
 
 pub use channels::{ChannelCollector, ChannelDistribution};
 pub use collector::Collector;

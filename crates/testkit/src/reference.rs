@@ -39,6 +39,16 @@ pub fn kl_divergence(counts: &[f64], kept: usize, groups: usize) -> f64 {
 
 /// Named histograms on which a pruning search has the most to do.
 pub fn hard_histograms() -> Vec<(&'static str, Vec<f64>)> {
-    let histogram = |count: fn(f64) -> f64| (0..BINS).map(|bin| count(bin as f64)).collect();
-    vec![("ramp", histogram(|bin| 2048.0 - bin))]
+    // A comb costs nearly the same at every group width, and a fading tail is nearly free to clip,
+    // so hundreds of candidates differ only in their last groups.
+    let comb = |period: usize, height: f64, power: i32, fading: f64| {
+        let tooth = |bin: usize| if bin.is_multiple_of(period) { height } else { 1.0 };
+        let envelope = |x: f64| (x + 1.0).powi(power) * (-fading * x).exp();
+        (0..BINS).map(|bin| tooth(bin) * envelope(bin as f64)).collect()
+    };
+    vec![
+        ("every 2nd bin", comb(2, 400.0, 3, 0.01)),
+        ("every 3rd bin", comb(3, 1e13, 3, 0.01)),
+        ("every 7th bin", comb(7, 400.0, 0, 0.004)),
+    ]
 }

@@ -6,7 +6,8 @@ use gi_intrinsics::Cpu;
 
 use crate::{
     Distribution,
-    bins::{self, Bin, Extremes, Key, NON_FINITE, OCTAVE},
+    bins::{self, Bin, Key, NON_FINITE, OCTAVE},
+    bounds::{Bounds, Extremes},
 };
 
 /// Zeros take a key that no finite value has, and all non-finite values take [`NON_FINITE`].
@@ -17,7 +18,7 @@ const KEY_LIMIT: usize = 2048;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Channel {
-    extremes: Extremes,
+    bounds: Bounds,
     /// A key for each value, until there are `pages`.
     keys: Vec<Key>,
     pages: Option<Box<Pages>>,
@@ -36,7 +37,7 @@ impl Channel {
 
     /// Takes in values that were [reserved](Self::reserve).
     pub(super) fn record(&mut self, cpu: Cpu, x: &[f32]) {
-        self.extremes.merge(Extremes::of_finite(cpu, x));
+        self.bounds.merge(Bounds::of(cpu, x));
         let key = |&x: &f32| if x == 0.0 { ZERO } else { bins::key_of(x).min(NON_FINITE) };
         match &mut self.pages {
             None => self.keys.extend(x.iter().map(key)),
@@ -52,7 +53,7 @@ impl Channel {
     }
 
     pub(super) fn merge(&mut self, other: &Self) {
-        self.extremes.merge(other.extremes);
+        self.bounds.merge(other.bounds);
         self.reserve(other.keys.len());
         match (&mut self.pages, &other.pages) {
             (None, None) => self.keys.extend(&other.keys),
@@ -63,10 +64,11 @@ impl Channel {
 
     /// The extremes of the values above `cutoff`, if there are any.
     pub(super) fn extremes(&self, cutoff: Option<f32>) -> Option<Extremes> {
-        if cutoff.is_some_and(|cutoff| self.extremes.min <= cutoff) {
+        let all = self.bounds.extremes;
+        if cutoff.is_some_and(|cutoff| all.min <= cutoff) {
             return self.distribution(cutoff).map(|values| values.extremes());
         }
-        (self.extremes.min <= self.extremes.max).then_some(self.extremes)
+        (all.min <= all.max).then_some(all)
     }
 
     /// The finite values above `cutoff`, if there are any.
@@ -74,7 +76,8 @@ impl Channel {
         let mut bins = self.pages.as_ref().map_or_else(|| tally(&self.keys), |pages| pages.bins());
         let zeros = bins.pop_if(|bin| bin.key == ZERO).map_or(0, |bin| bin.count);
         bins.pop_if(|bin| bin.key == NON_FINITE);
-        Distribution::from_bins(&bins, zeros, self.extremes)?.above(cutoff)
+        Distribution::from_bins(&bins, zeros, self.bounds.extremes)?
+            .above(cutoff, self.bounds.unmasked_min)
     }
 
     fn pages(&mut self) -> &mut Pages {
@@ -88,18 +91,43 @@ impl Channel {
 
 /// The bins of `keys`, in order.
 fn tally(keys: &[Key]) -> Vec<Bin> {
-    let mut keys = keys.to_vec();
-    keys.sort_unstable();
+    let keys = sorted(keys);
     // Written without a branch on whether a key repeats, which would be unpredictable.
     let mut bins = alloc::vec![Bin { key: 0, count: 0 }; keys.len()];
-    let (mut at, mut previous) = (0, keys.first().copied().unwrap_or_default());
+    let (mut at, mut count, mut previous) = (0, 0, keys.first().copied().unwrap_or_default());
     for key in keys {
         at += usize::from(key != previous);
-        bins[at] = Bin { key, count: bins[at].count + 1 };
+        count = count * u64::from(key == previous) + 1;
+        bins[at] = Bin { key, count };
         previous = key;
     }
     bins.truncate(at + 1);
     bins
+}
+
+fn sorted(keys: &[Key]) -> Vec<Key> {
+    /// From this many keys on, a radix sort is faster than comparing.
+    const MANY: usize = 128;
+    let mut sorted = keys.to_vec();
+    if keys.len() < MANY {
+        sorted.sort_unstable();
+    } else {
+        let mut by_low_byte = keys.to_vec();
+        sort_by_byte(keys, 0, &mut by_low_byte);
+        sort_by_byte(&by_low_byte, 8, &mut sorted);
+    }
+    sorted
+}
+
+fn sort_by_byte(keys: &[Key], shift: u32, out: &mut [Key]) {
+    let byte = |key: Key| usize::from((key >> shift) as u8);
+    let mut starts = [0_u32; 256];
+    keys.iter().for_each(|&key| starts[byte(key)] += 1);
+    starts.iter_mut().fold(0, |before, start| before + core::mem::replace(start, before));
+    for &key in keys {
+        out[starts[byte(key)] as usize] = key;
+        starts[byte(key)] += 1;
+    }
 }
 
 /// The low byte of each count, in a page for each occupied octave, and the rest of the few large

@@ -10,7 +10,7 @@ use qkernels::{Axis, Float, Grid, Range};
 
 use self::channel::Channel;
 use crate::{
-    Collector, Distribution, Error, Estimate, Filter, Method, bins::Extremes,
+    Collector, Distribution, Error, Estimate, Filter, Method, bounds::Extremes,
     distribution::ErrorSums, method::fitted,
 };
 

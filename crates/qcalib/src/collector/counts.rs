@@ -8,9 +8,8 @@ use crate::bins::{self, Bin, Key, NON_FINITE, OCTAVE};
 /// A list this long takes less memory than a typical table.
 const LIST_LIMIT: usize = 1024;
 
-/// Counters before the bins. Zeros are spread over them, as one counter would make each increment
-/// wait for the one before.
-pub(super) const ZERO_SLOTS: usize = 64;
+/// The slots before this one are the counting kernel's own, and 0 between batches.
+pub(super) const FIRST_BIN: usize = 2 * crate::tally::GROUP;
 
 #[derive(Clone, Debug)]
 pub(super) enum Counts {
@@ -82,70 +81,40 @@ impl Counts {
 pub(super) struct Table {
     /// The first key.
     pub(super) base: usize,
-    /// [`ZERO_SLOTS`] counters, and then those of the keys.
-    slots: Vec<u64>,
+    /// The keys' counters, from [`FIRST_BIN`] on.
+    pub(super) slots: Vec<u64>,
 }
 
 impl Table {
     fn new() -> Self {
-        Self { base: 0, slots: vec![0; ZERO_SLOTS] }
+        Self { base: 0, slots: vec![0; FIRST_BIN] }
     }
 
     fn bins(&self) -> &[u64] {
-        &self.slots[ZERO_SLOTS..]
+        &self.slots[FIRST_BIN..]
     }
 
     fn keys(&self) -> Range<usize> {
         self.base..self.base + self.bins().len()
     }
 
-    /// Counts values by their slots: a zero's is below [`ZERO_SLOTS`], and any other's lies past
-    /// those by its key less the base, modulo 2¹⁶. Returns how many were not finite.
-    pub(super) fn increment(&mut self, slots: &[u32]) -> u64 {
-        let counters = &mut self.slots[..];
-        let (groups, rest) = slots.as_chunks::<16>();
-        for (index, group) in groups.iter().enumerate() {
-            for (offset, &slot) in group.iter().enumerate() {
-                match counters.get_mut(slot as usize) {
-                    Some(counter) => *counter += 1,
-                    None => return self.increment_growing(&slots[index * 16 + offset..]),
-                }
-            }
-        }
-        if rest.is_empty() { 0 } else { self.increment_growing(rest) }
-    }
-
-    #[cold]
-    fn increment_growing(&mut self, slots: &[u32]) -> u64 {
-        let (base, mut non_finite) = (self.base, 0);
-        for &slot in slots {
-            match (slot as usize).checked_sub(ZERO_SLOTS).map(|above| (base + above) as Key) {
-                None => self.slots[slot as usize] += 1,
-                Some(NON_FINITE..) => non_finite += 1,
-                Some(key) => self.add(Bin { key, count: 1 }),
-            }
-        }
-        non_finite
-    }
-
-    /// The zeros counted since the last call.
-    pub(super) fn take_zeros(&mut self) -> u64 {
-        self.slots[..ZERO_SLOTS].iter_mut().map(core::mem::take).sum()
+    #[inline]
+    pub(super) fn add(&mut self, bin: Bin) {
+        self.make_room(bin.key);
+        self.slots[FIRST_BIN + usize::from(bin.key) - self.base] += bin.count;
     }
 
     #[inline]
-    fn add(&mut self, bin: Bin) {
-        let key = usize::from(bin.key);
-        if !self.keys().contains(&key) {
-            self.cover_around(key);
+    pub(super) fn make_room(&mut self, key: Key) {
+        if !self.keys().contains(&key.into()) {
+            self.cover_around(key.into());
         }
-        self.slots[ZERO_SLOTS + key - self.base] += bin.count;
     }
 
     /// Covers `key` and some octaves more: as a batch goes on, ever rarer values turn up.
     #[cold]
     fn cover_around(&mut self, key: usize) {
-        let (below, above) = if self.bins().is_empty() { (16, 5) } else { (3, 2) };
+        let (below, above) = if self.bins().is_empty() { (18, 3) } else { (3, 2) };
         let octave = key / OCTAVE;
         let end = ((octave + above) * OCTAVE).min(NON_FINITE.into());
         self.cover(octave.saturating_sub(below) * OCTAVE..end);
@@ -158,11 +127,11 @@ impl Table {
         let held = self.keys();
         let grown = held.start.min(wanted.start)..held.end.max(wanted.end);
         if grown != held {
-            let mut slots = Vec::with_capacity(ZERO_SLOTS + grown.len());
-            slots.extend(&self.slots[..ZERO_SLOTS]);
-            slots.resize(ZERO_SLOTS + held.start - grown.start, 0);
+            let mut slots = Vec::with_capacity(FIRST_BIN + grown.len());
+            slots.extend(&self.slots[..FIRST_BIN]);
+            slots.resize(FIRST_BIN + held.start - grown.start, 0);
             slots.extend(self.bins());
-            slots.resize(ZERO_SLOTS + grown.len(), 0);
+            slots.resize(FIRST_BIN + grown.len(), 0);
             *self = Self { base: grown.start, slots };
         }
     }
@@ -172,7 +141,7 @@ impl Table {
             return;
         }
         self.cover(other.keys());
-        let shared = &mut self.slots[ZERO_SLOTS + other.base - self.base..];
+        let shared = &mut self.slots[FIRST_BIN + other.base - self.base..];
         for (count, more) in shared.iter_mut().zip(other.bins()) {
             *count += more;
         }

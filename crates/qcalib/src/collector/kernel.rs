@@ -1,60 +1,109 @@
-//! Counts a batch into a table: vectors work out a block's slots, and scalar code increments them.
+//! Counts a batch into a table.
 
-use gi_intrinsics::{Kernel, Simd};
+use alloc::vec::Vec;
+
+use gi_intrinsics::{Cpu, Kernel, Simd, Vector};
 use qkernels::Float;
 
-use super::counts::{Table, ZERO_SLOTS};
+use super::counts::{FIRST_BIN, Table};
 use crate::{
-    bins::{self, Extremes},
-    blocks::read_ahead,
+    bins::{self, Bin, Key, NON_FINITE},
+    bounds::Extremes,
+    tally::{self, GROUP, Tally},
 };
 
-const BLOCK: usize = 256;
+/// After this many values outside the table, counting pauses for the table to grow.
+const MISS_LIMIT: usize = 32;
 
-/// Where a zero at each place in a block is counted.
-const ZERO_SLOT_AT: [u32; BLOCK] = {
-    let mut slots = [0; BLOCK];
-    let mut i = 0;
-    while i < BLOCK {
-        slots[i] = (i % ZERO_SLOTS) as u32;
-        i += 1;
-    }
-    slots
-};
-
-/// Returns the number of non-finite values, and extremes that are right only if there are none.
-pub(super) struct Count<'a, F> {
-    pub(super) x: &'a [F],
-    pub(super) table: &'a mut Table,
+/// What a batch held beside its binned values.
+#[derive(Default)]
+pub(super) struct Rest {
+    pub(super) zeros: u64,
+    pub(super) non_finite: u64,
+    /// Right only if all values are finite.
+    pub(super) extremes: Extremes,
 }
 
-impl<F: Float> Kernel for Count<'_, F> {
-    type Output = (u64, Extremes);
+pub(super) fn count<F: Float>(cpu: Cpu, mut x: &[F], table: &mut Table) -> Rest {
+    let (mut rest, mut missed) = (Rest::default(), Vec::new());
+    let first_keys = x.iter().take(GROUP).map(|&x| bins::key_of(x.into()));
+    if let Some(key) = first_keys.filter(|key| (2..NON_FINITE).contains(key)).max() {
+        table.make_room(key);
+    }
+    while !x.is_empty() {
+        let (base, extremes) = (table.base, &mut rest.extremes);
+        x = cpu.run(Count { x, base, counters: &mut table.slots, missed: &mut missed, extremes });
+        for slot in missed.drain(..) {
+            match (slot as usize - FIRST_BIN + base) as Key {
+                NON_FINITE.. => rest.non_finite += 1,
+                key => table.add(Bin { key, count: 1 }),
+            }
+        }
+    }
+    rest.zeros = table.slots[..GROUP].iter().sum();
+    table.slots[..FIRST_BIN].fill(0);
+    rest
+}
+
+struct Count<'a, 'x, F> {
+    x: &'x [F],
+    base: usize,
+    counters: &'a mut [u64],
+    missed: &'a mut Vec<u32>,
+    extremes: &'a mut Extremes,
+}
+
+impl<'x, F: Float> Kernel for Count<'_, 'x, F> {
+    type Output = &'x [F];
 
     #[inline(always)]
-    fn run<S: Simd>(self, simd: S) -> Self::Output {
-        let Self { x, table } = self;
-        let (mut min, mut max) = (simd.splat(f32::INFINITY), simd.splat(f32::NEG_INFINITY));
-        let mut slots = [0_u32; BLOCK];
-        let mut non_finite = 0;
-        simd.for_each_block(
-            x,
-            BLOCK,
-            #[inline(always)]
-            |start, block| {
-                let mut at = 0;
-                while at < block.len() {
-                    read_ahead(simd, x, start + at);
-                    let x = simd.load_or::<f32, F>(block, at, simd.splat(f32::NAN));
-                    (min, max) = (x.min(min), x.max(max));
-                    let slot = bins::keys_above(x, table.base) + simd.splat(ZERO_SLOTS as u32);
-                    let is_zero = x.eq(simd.splat(0.0)).cast();
-                    is_zero.select(simd.load(&ZERO_SLOT_AT, at), slot).store(&mut slots, at);
-                    at += simd.lanes::<f32>();
-                }
-                non_finite += table.increment(&slots[..block.len()]);
-            },
-        );
-        (non_finite, Extremes::of_lanes(min, max))
+    fn run<S: Simd>(self, simd: S) -> &'x [F] {
+        let Self { x, base, counters, missed, extremes } = self;
+        let (min, max) = (simd.splat(f32::INFINITY), simd.splat(f32::NEG_INFINITY));
+        let mut keys = Keys { base, counters, missed, min, max };
+        let rest = tally::run(simd, x, &mut keys);
+        extremes.merge(Extremes::of_lanes(keys.min, keys.max));
+        rest
     }
+}
+
+/// A zero's slot is its place. Any other value's lies past [`FIRST_BIN`] by its key less the base,
+/// modulo 2¹⁶, so that one comparison finds the values below the table and above it.
+struct Keys<'a, S: Simd> {
+    base: usize,
+    counters: &'a mut [u64],
+    missed: &'a mut Vec<u32>,
+    min: Vector<f32, S>,
+    max: Vector<f32, S>,
+}
+
+impl<S: Simd> Tally<S> for Keys<'_, S> {
+    const UNUSED: u32 = GROUP as u32;
+
+    #[inline(always)]
+    fn slots(&mut self, x: Vector<f32, S>, places: Vector<u32, S>) -> Vector<u32, S> {
+        let simd = x.simd();
+        (self.min, self.max) = (x.min(self.min), x.max(self.max));
+        let slots = bins::keys_above(x, self.base) + simd.splat(FIRST_BIN as u32);
+        x.eq(simd.splat(0.0)).cast().select(places, slots)
+    }
+
+    #[inline(always)]
+    fn increment(&mut self, slot: u32) {
+        match self.counters.get_mut(slot as usize) {
+            Some(counter) => *counter += 1,
+            None => miss(slot, self.missed),
+        }
+    }
+
+    #[inline(always)]
+    fn must_stop(&self) -> bool {
+        self.missed.len() >= MISS_LIMIT
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn miss(slot: u32, missed: &mut Vec<u32>) {
+    missed.push(slot);
 }

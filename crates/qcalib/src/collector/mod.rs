@@ -11,8 +11,9 @@ use qkernels::{Float, Grid, Range};
 use self::counts::Counts;
 use crate::{
     Distribution, Error, Filter, Method,
-    bins::{self, Bin, Extremes},
+    bins::{self, Bin},
     blocks,
+    bounds::Bounds,
 };
 
 /// The values that one thread takes at a time: enough to pay for a collector and a merge.
@@ -49,7 +50,7 @@ pub struct Collector {
     total: u64,
     zeros: u64,
     non_finite: u64,
-    extremes: Extremes,
+    bounds: Bounds,
     counts: Counts,
 }
 
@@ -128,16 +129,16 @@ impl Collector {
     pub(crate) fn from_parts(
         zeros: u64,
         non_finite: u64,
-        extremes: Extremes,
+        bounds: Bounds,
         bins: Vec<Bin>,
     ) -> Option<Self> {
         let unbinned = zeros.checked_add(non_finite)?;
         let total = bins.iter().try_fold(unbinned, |sum, bin| sum.checked_add(bin.count))?;
-        Some(Self { total, zeros, non_finite, extremes, counts: Counts::List(bins) })
+        Some(Self { total, zeros, non_finite, bounds, counts: Counts::List(bins) })
     }
 
-    pub(crate) fn extremes(&self) -> Extremes {
-        self.extremes
+    pub(crate) fn bounds(&self) -> Bounds {
+        self.bounds
     }
 
     /// The occupied bins, in the order of their keys.
@@ -153,38 +154,29 @@ impl Collector {
         self.total += other.total;
         self.zeros += other.zeros;
         self.non_finite += other.non_finite;
-        self.extremes.merge(other.extremes);
+        self.bounds.merge(other.bounds);
         self.counts.merge(&other.counts);
     }
 
     fn add_values<F: Float>(&mut self, cpu: Cpu, x: &[F]) {
         self.total += x.len() as u64;
         if self.counts.can_list(x.len()) {
-            blocks::for_each_block(cpu, x, &mut |block| {
-                block.iter().for_each(|&value| self.add_value(value));
-            });
+            x.iter().for_each(|&value| self.count_value(value.into()));
         } else {
-            let table = self.counts.table();
-            let (non_finite, extremes) = cpu.run(kernel::Count { x, table });
-            self.zeros += table.take_zeros();
-            self.non_finite += non_finite;
-            if non_finite == 0 {
-                self.extremes.merge(extremes);
-            } else {
-                blocks::for_each_block(cpu, x, &mut |block| {
-                    self.extremes.merge(Extremes::of_finite(cpu, block));
-                });
+            let rest = kernel::count(cpu, x, self.counts.table());
+            self.zeros += rest.zeros;
+            self.non_finite += rest.non_finite;
+            if let (0, Some(bounds)) = (rest.non_finite, Bounds::without_masks(rest.extremes)) {
+                return self.bounds.merge(bounds);
             }
         }
+        blocks::for_each_block(cpu, x, &mut |block| self.bounds.merge(Bounds::of(cpu, block)));
     }
 
-    fn add_value(&mut self, x: f32) {
+    fn count_value(&mut self, x: f32) {
         if !x.is_finite() {
             self.non_finite += 1;
-            return;
-        }
-        self.extremes.include(x);
-        if x == 0.0 {
+        } else if x == 0.0 {
             self.zeros += 1;
         } else {
             self.counts.add(Bin { key: bins::key_of(x), count: 1 });
@@ -194,7 +186,7 @@ impl Collector {
 
 impl PartialEq for Collector {
     fn eq(&self, other: &Self) -> bool {
-        let parts = |seen: &Self| (seen.zeros, seen.non_finite, seen.extremes, seen.bins());
+        let parts = |seen: &Self| (seen.zeros, seen.non_finite, seen.bounds, seen.bins());
         parts(self) == parts(other)
     }
 }

@@ -1,9 +1,8 @@
 //! Which values count, and the rule that finds attention masks.
 
 use super::Distribution;
+use crate::bounds::GREATEST_MASK;
 
-/// No mask is nearer to zero than this.
-const LEAST_MASK: f32 = 4096.0;
 /// A mask is at least this many times as large as every value that is kept.
 const GAP: f32 = 32.0;
 /// Masks are at least one in this many values, unless they are as large as [`CERTAIN_MASK`].
@@ -46,7 +45,7 @@ pub(super) fn mask_cutoff(values: &Distribution) -> Option<f32> {
     let mut beyond: u64 = values.negative.iter().map(|span| span.count).sum();
     let mut reach = values.max().max(0.0);
     for span in &values.negative {
-        let stands_apart = reach > 0.0 && span.low >= LEAST_MASK && span.low >= GAP * reach;
+        let stands_apart = reach > 0.0 && -span.low <= GREATEST_MASK && span.low >= GAP * reach;
         if stands_apart && (beyond >= values.count().div_ceil(RAREST) || span.low >= CERTAIN_MASK) {
             return Some(-span.low);
         }

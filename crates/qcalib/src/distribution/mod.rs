@@ -17,7 +17,8 @@ pub(crate) use self::{
 pub use self::{estimate::Estimate, filter::Filter, outlier::Outlier};
 use crate::{
     Collector, Error, Method,
-    bins::{Bin, Extremes},
+    bins::Bin,
+    bounds::{Extremes, GREATEST_MASK},
 };
 
 /// The bins on which two tensors are compared: few enough that the codes of an 8-bit copy leave
@@ -61,50 +62,54 @@ impl Distribution {
         if non_finite > 0 && !filter.skip_non_finite {
             return Err(Error::NonFinite { count: non_finite });
         }
-        let all = Self::from_bins(&seen.bins(), seen.zeros(), seen.extremes());
+        let all = Self::from_bins(&seen.bins(), seen.zeros(), seen.bounds().extremes);
         let all = Self { non_finite, ..all.ok_or(Error::Empty)? };
         let cutoff = if filter.keep_masks { None } else { filter::mask_cutoff(&all) };
-        all.above(cutoff).ok_or(Error::Empty)
+        all.above(cutoff, seen.bounds().unmasked_min).ok_or(Error::Empty)
     }
 
     /// From bins in the order of their keys; `None` if there are no values.
     pub(crate) fn from_bins(bins: &[Bin], zeros: u64, extremes: Extremes) -> Option<Self> {
-        let side = |negative: bool, least: f32, greatest: f32| {
-            // Written without a branch on the sign, which would be unpredictable.
-            let mut spans = alloc::vec![Span::default(); bins.len()];
-            let mut len = 0;
-            for bin in bins {
-                let (low, high) = bin.edges();
-                spans[len] = Span { low, high, count: bin.count };
-                len += usize::from(bin.is_negative() == negative);
-            }
-            spans.truncate(len);
-            if let Some(first) = spans.first_mut().filter(|first| first.low < least) {
+        // Indexed by the sign, as a branch on it would be unpredictable.
+        let mut sides = [Vec::with_capacity(bins.len()), Vec::with_capacity(bins.len())];
+        let mut count = zeros;
+        for bin in bins {
+            let (low, high) = bin.edges();
+            sides[usize::from(bin.is_negative())].push(Span { low, high, count: bin.count });
+            count += bin.count;
+        }
+        let [positive, negative] = sides;
+        let (masked, mask_cutoff, non_finite) = (0, None, 0);
+        let all =
+            Self { negative, positive, zeros, count, extremes, masked, mask_cutoff, non_finite };
+        (count > 0).then(|| all.ending_at(extremes))
+    }
+
+    /// Narrows the first and the last span to the `extremes` that lie in them.
+    fn ending_at(mut self, extremes: Extremes) -> Self {
+        let Extremes { min, max } = extremes;
+        for (side, least, most) in
+            [(&mut self.negative, -max, -min), (&mut self.positive, min, max)]
+        {
+            if let Some(first) = side.first_mut().filter(|first| first.low < least) {
                 first.low = least;
             }
-            if let Some(last) = spans.last_mut() {
-                last.high = greatest;
+            if let Some(last) = side.last_mut() {
+                last.high = most;
             }
-            spans
-        };
-        let count = zeros + bins.iter().map(|bin| bin.count).sum::<u64>();
-        (count > 0).then(|| Self {
-            negative: side(true, -extremes.max, -extremes.min),
-            positive: side(false, extremes.min, extremes.max),
-            zeros,
-            count,
-            extremes,
-            masked: 0,
-            mask_cutoff: None,
-            non_finite: 0,
-        })
+        }
+        Self { extremes, ..self }
     }
 
     /// Without the values at or below a negative `cutoff`, which count as masked.
-    pub(crate) fn above(self, cutoff: Option<f32>) -> Option<Self> {
-        let Some(cutoff) = cutoff else { return Some(self) };
+    pub(crate) fn above(self, cutoff: Option<f32>, unmasked_min: f32) -> Option<Self> {
         let before = self.count;
-        let kept = self.within(-cutoff, f32::INFINITY)?;
+        let Some(cutoff) = cutoff.filter(|&cutoff| self.min() <= cutoff) else { return Some(self) };
+        let mut kept = self.within(-cutoff, f32::INFINITY)?;
+        if kept.spans().next()?.high > GREATEST_MASK {
+            let max = kept.max();
+            kept = kept.ending_at(Extremes { min: unmasked_min, max });
+        }
         Some(Self { masked: before - kept.count, mask_cutoff: Some(cutoff), ..kept })
     }
 
@@ -144,7 +149,7 @@ impl Distribution {
         x.is_finite() && self.mask_cutoff.is_none_or(|cutoff| x > cutoff)
     }
 
-    /// The least value. If masks were left out, the lower edge of its bin.
+    /// The least value. If it is −4096 or less and masks were left out, the lower edge of its bin.
     pub fn min(&self) -> f32 {
         self.extremes.min
     }

@@ -1,5 +1,4 @@
-//! Counts magnitudes into linear bins: vectors work out a block's slots, and scalar code increments
-//! them.
+//! Counts magnitudes into linear bins.
 //!
 //! A slot is half a bin. Rounding 2·position − ½ to nearest, ties to even, lands in the right bin
 //! even from an exact edge, which saves a floor.
@@ -10,30 +9,17 @@ use gi_intrinsics::{Cpu, Kernel, Simd, Vector};
 use qkernels::Float;
 
 use super::{BINS, zeroed};
-use crate::blocks::read_ahead;
+use crate::tally::{self, GROUP, Tally};
 
-const BLOCK: usize = 256;
 /// The values that one thread takes at a time. They cannot overflow a counter.
 const GRAIN: usize = 1 << 21;
 
-/// The first slots fill up when there are zeros or outliers, and each increment of a counter waits
-/// for the one before, so they have copies.
+/// This many slots fill up when there are zeros or outliers, so each place has a copy of them.
 const CROWDED: usize = 4;
-const COPIES: usize = 16;
-/// The slot of the top itself follows the halves of the bins, and the copies follow that.
-const FIRST_COPY: usize = 2 * BINS + CROWDED;
-const SLOTS: usize = FIRST_COPY + CROWDED * COPIES;
-
-/// The copy that each place in a block uses.
-const COPY_AT: [i32; BLOCK] = {
-    let mut copies = [0; BLOCK];
-    let mut i = 0;
-    while i < BLOCK {
-        copies[i] = (FIRST_COPY + i % COPIES * CROWDED) as i32;
-        i += 1;
-    }
-    copies
-};
+/// The halves of the bins are followed by a slot for the top itself, an unused one, and the copies.
+const TOP: usize = 2 * BINS;
+const FIRST_COPY: usize = TOP + 2;
+const SLOTS: usize = FIRST_COPY + CROWDED * GROUP;
 
 /// Adds `x` to `counts`, unless a value is NaN or of a magnitude above `top`. Says if it did.
 pub(super) fn add_if_within<F: Float>(
@@ -78,7 +64,7 @@ fn add_counters(counters: &[i32; SLOTS], counts: &mut [f64; BINS]) {
     for (count, [low, high]) in counts.iter_mut().zip(halves) {
         *count += f64::from(low + high);
     }
-    counts[BINS - 1] += f64::from(counters[2 * BINS]);
+    counts[BINS - 1] += f64::from(counters[TOP]);
 }
 
 /// Two factors whose product takes a magnitude to its slot, as one could overflow. The second is
@@ -95,8 +81,8 @@ fn slot_factors(top: f32) -> (f32, f32) {
 
 /// The bits of |x|, which order as the magnitudes do, with NaNs above infinity.
 #[inline(always)]
-fn magnitude_bits<F: Float, S: Simd>(simd: S, x: &[F], at: usize) -> Vector<i32, S> {
-    simd.load_as::<f32, F>(x, at).abs().cast()
+fn magnitude_bits<S: Simd>(x: Vector<f32, S>) -> Vector<i32, S> {
+    x.abs().cast()
 }
 
 /// Stops and returns false at the first block with a value above the top.
@@ -113,44 +99,45 @@ impl<F: Float> Kernel for Count<'_, F> {
     fn run<S: Simd>(self, simd: S) -> bool {
         let Self { x, top, counters } = self;
         let (boost, factor) = slot_factors(top);
-        let mut slots = [0_i32; BLOCK];
-        let mut within = true;
-        simd.for_each_block(
-            x,
-            BLOCK,
-            #[inline(always)]
-            |start, block| {
-                if !within {
-                    return;
-                }
-                let (mut largest, mut at) = (simd.splat(0), 0);
-                while at < block.len() {
-                    read_ahead(simd, x, start + at);
-                    let bits = magnitude_bits(simd, block, at);
-                    largest = largest.max(bits);
-                    let position = bits.cast::<f32>() * simd.splat(boost) * simd.splat(factor);
-                    let slot = (position - simd.splat(0.5)).round_to_i32();
-                    let is_crowded = slot.lt(simd.splat(CROWDED as i32));
-                    let copy = is_crowded.select(simd.load(&COPY_AT, at), simd.splat(0));
-                    (slot + copy).store(&mut slots, at);
-                    at += simd.lanes::<f32>();
-                }
-                within = !largest.gt(simd.splat(top).cast()).any();
-                if within {
-                    increment(&slots[..block.len()], counters);
-                }
-            },
-        );
-        within
+        let mut halves = Halves { top, boost, factor, counters, largest: simd.splat(0) };
+        tally::run(simd, x, &mut halves);
+        !halves.must_stop()
     }
 }
 
-fn increment(slots: &[i32], counters: &mut [i32; SLOTS]) {
-    let (groups, rest) = slots.as_chunks::<16>();
-    for group in groups {
-        group.iter().for_each(|&slot| counters[slot as usize] += 1);
+struct Halves<'a, S: Simd> {
+    top: f32,
+    boost: f32,
+    factor: f32,
+    counters: &'a mut [i32; SLOTS],
+    largest: Vector<i32, S>,
+}
+
+impl<S: Simd> Tally<S> for Halves<'_, S> {
+    const UNUSED: u32 = TOP as u32 + 1;
+
+    #[inline(always)]
+    fn slots(&mut self, x: Vector<f32, S>, places: Vector<u32, S>) -> Vector<u32, S> {
+        let (simd, bits) = (x.simd(), magnitude_bits(x));
+        self.largest = self.largest.max(bits);
+        let position = bits.cast::<f32>() * simd.splat(self.boost) * simd.splat(self.factor);
+        let slots = (position - simd.splat(0.5)).round_to_i32();
+        let copies = places * simd.splat(CROWDED as u32) + simd.splat(FIRST_COPY as u32);
+        slots.cast() + slots.lt(simd.splat(CROWDED as i32)).cast().select(copies, simd.splat(0))
     }
-    rest.iter().for_each(|&slot| counters[slot as usize] += 1);
+
+    /// A value above the top may have any slot, but then all counts are dropped.
+    #[inline(always)]
+    fn increment(&mut self, slot: u32) {
+        if let Some(counter) = self.counters.get_mut(slot as usize) {
+            *counter += 1;
+        }
+    }
+
+    #[inline(always)]
+    fn must_stop(&self) -> bool {
+        self.largest.gt(self.largest.simd().splat(self.top).cast()).any()
+    }
 }
 
 /// NaN if any value is.
@@ -173,9 +160,9 @@ impl<F: Float> Kernel for Largest<'_, F> {
             4 * lanes,
             #[inline(always)]
             |_, block| {
-                let mut of_block = magnitude_bits(simd, block, 0);
+                let mut of_block = magnitude_bits(simd.load_as(block, 0));
                 for i in 1..4 {
-                    of_block = of_block.max(magnitude_bits(simd, block, i * lanes));
+                    of_block = of_block.max(magnitude_bits(simd.load_as(block, i * lanes)));
                 }
                 largest = largest.max(of_block);
             },

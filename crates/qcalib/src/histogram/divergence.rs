@@ -1,4 +1,4 @@
-//! The divergence of one candidate, in a time that depends on its groups and not on its bins.
+//! Tables that give a candidate's divergence in a time that depends on its groups, not its bins.
 //!
 //! Let h be the counts over their total, and Q the model. The divergence of keeping t bins is a
 //! clipping term, which takes constant time, plus Σ (h·ln(h/Q) − h + Q) over the bins below t. No
@@ -10,10 +10,13 @@ use alloc::boxed::Box;
 
 use gi_intrinsics::{Cpu, Kernel, Simd, Vector};
 
-use super::{BINS, ln::ln, sum, zeroed};
+use super::{
+    BINS,
+    candidate::Candidate,
+    ln::{ROUGH_ERROR, ln, rough_ln},
+    sum, zeroed,
+};
 
-/// The groups between two looks at the limit.
-const BLOCK: usize = 32;
 /// The most `f64` lanes of any back end.
 const LANES: usize = gi_intrinsics::MAX_VECTOR_BYTES / 8;
 /// Room for an entry at the end of the last bin, and for a whole vector from there.
@@ -21,26 +24,24 @@ const LEN: usize = BINS + LANES;
 
 /// An occupied bin's share never underflows below this.
 const LEAST_SHARE: f64 = 1e-290;
-/// A difference of prefix sums that is smaller than this is rounding error.
-const NEGLIGIBLE: f64 = 1e-30;
 
-/// More than the rounding error by which two ways to sum the same terms can differ.
-const ROUNDING: f64 = 1e-12;
+/// Twice the error of a sum of rough logarithms, whose weights add up to at most 1.
+const MARGIN: f64 = 2.0 * ROUGH_ERROR;
 
 type Column = Box<[f64; LEN]>;
 
 pub(super) struct Divergences {
-    groups: usize,
+    pub(super) groups: usize,
     /// The bins from this one on are empty.
-    end: usize,
+    pub(super) end: usize,
     /// h.
-    share: Column,
+    pub(super) share: Column,
     /// Sums over the bins before each: of h, of h·ln h, and of those that are occupied.
-    mass: Column,
-    entropy: Column,
-    occupied: Column,
+    pub(super) mass: Column,
+    pub(super) entropy: Column,
+    pub(super) occupied: Column,
     /// The clipping term, by the last bin that is kept.
-    clipping: Column,
+    pub(super) clipping: Column,
     /// That plus the terms of the first group's whole bins, where a spike of zeros would be.
     floor: Column,
 }
@@ -78,13 +79,21 @@ impl Divergences {
         }
     }
 
-    /// The divergence of keeping `kept` bins, if it is below `limit`.
+    /// The divergence of keeping `kept` bins, if it is below `limit`: the same on every back end.
     #[inline]
     pub(super) fn below(&self, cpu: Cpu, kept: usize, limit: f64) -> Option<f64> {
+        self.upper_bound(cpu, kept, limit)?;
+        cpu.run(Candidate::<false> { tables: self, kept, limit })
+    }
+
+    /// A little more than that divergence, unless it is clearly above `limit`.
+    #[inline]
+    pub(super) fn upper_bound(&self, cpu: Cpu, kept: usize, limit: f64) -> Option<f64> {
         if self.floor[kept - 1] >= limit {
             return None;
         }
-        cpu.run(Candidate { tables: self, kept, limit })
+        let rough = cpu.run(Candidate::<true> { tables: self, kept, limit: limit + MARGIN })?;
+        Some(rough + MARGIN)
     }
 }
 
@@ -121,17 +130,24 @@ impl Kernel for ClippingTerms<'_> {
     fn run<S: Simd>(self, simd: S) {
         let Divergences { groups, share, mass, occupied, entropy, clipping, floor, .. } = self.0;
         let (groups, zero, one) = (*groups, simd.splat(0.0), simd.splat(1.0));
+        let per_group = simd.splat(1.0 / groups as f64);
         // For these candidates, a group is `whole` bins and a `part` of another.
         for whole in 1..=BINS / groups {
             let candidates = whole * groups..((whole + 1) * groups).min(BINS + 1);
-            let [head_mass, head_width, head_entropy, after_head] =
-                [mass[whole], occupied[whole], entropy[whole], share[whole]];
+            let head = Head {
+                mass: simd.splat(mass[whole]),
+                width: simd.splat(occupied[whole]),
+                entropy: simd.splat(entropy[whole]),
+                next: simd.splat(share[whole]),
+            };
+            // The part can only move Q away from the whole bins' own mean.
+            let least_head = head.terms(zero);
             for kept in candidates.clone().step_by(simd.lanes::<f64>()) {
                 let last = simd.load(&**share, kept - 1);
                 let beyond = simd.load(&**clipping, kept - 1);
-                let mut term = beyond.gt(zero).select(one, zero);
-                let part = counting_from(simd, kept - candidates.start) / simd.splat(groups as f64);
-                if last.gt(zero).any() {
+                let (mut term, mut head_terms) = (beyond.gt(zero).select(one, zero), least_head);
+                if (last.gt(zero) | beyond.eq(zero)).any() {
+                    let part = counting_from(simd, kept - candidates.start) * per_group;
                     // The last group's mass is summed directly: it may be tiny, and its logarithm
                     // weighs as much as all that is clipped.
                     let first = kept - whole;
@@ -144,15 +160,31 @@ impl Kernel for ClippingTerms<'_> {
                     let own = simd.load(&**entropy, kept) - simd.load(&**entropy, kept - 1);
                     let added = (last + beyond) * ln(last + beyond) - own - beyond * ln(tail);
                     term = (last.gt(zero) & beyond.gt(zero)).select(added, term);
+                    head_terms = head.terms(part);
                 }
                 term.store(&mut clipping[..candidates.end - 1], kept - 1);
-
-                let (mass, width) = (simd.splat(head_mass), simd.splat(head_width));
-                let head = density(mass, width, part, simd.splat(after_head));
-                let head_terms = simd.splat(head_entropy) - mass * (ln(head) + one) + width * head;
-                (term + head_terms - simd.splat(ROUNDING)).max(zero).store(&mut **floor, kept - 1);
+                (term + head_terms).max(zero).store(&mut **floor, kept - 1);
             }
         }
+    }
+}
+
+/// Sums over the whole bins of the first group, and the share of the bin after them.
+struct Head<S: Simd> {
+    mass: Vector<f64, S>,
+    width: Vector<f64, S>,
+    entropy: Vector<f64, S>,
+    next: Vector<f64, S>,
+}
+
+impl<S: Simd> Head<S> {
+    /// Just under those bins' terms, when the group also has a `part` of the next.
+    #[inline(always)]
+    fn terms(&self, part: Vector<f64, S>) -> Vector<f64, S> {
+        let (simd, model) = (part.simd(), density(self.mass, self.width, part, self.next));
+        let terms =
+            self.entropy - self.mass * (rough_ln(model) + simd.splat(1.0)) + self.width * model;
+        (terms - simd.splat(MARGIN)).max(simd.splat(0.0))
     }
 }
 
@@ -172,132 +204,4 @@ fn density<S: Simd>(
 fn counting_from<S: Simd>(simd: S, first: usize) -> Vector<f64, S> {
     const COUNTING: [f64; LANES] = [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0];
     simd.splat(f64::from(first as i32)) + simd.load(&COUNTING, 0)
-}
-
-struct Candidate<'a> {
-    tables: &'a Divergences,
-    kept: usize,
-    limit: f64,
-}
-
-impl Kernel for Candidate<'_> {
-    type Output = Option<f64>;
-
-    #[inline(always)]
-    fn run<S: Simd>(self, simd: S) -> Option<f64> {
-        let Self { tables, kept, limit } = self;
-        let mut edges = Edges::new(tables.groups, kept);
-        // Entry 0 is the density of the group before the block.
-        let mut density = [0.0; BLOCK + 1];
-        let mut terms = [0.0; BLOCK];
-        let mut partial = tables.clipping[kept - 1];
-        loop {
-            let reached = edges.advance(tables);
-            density[0] = density[BLOCK];
-            for at in (0..BLOCK).step_by(simd.lanes::<f64>()) {
-                let (left, right) = (edges.load(simd, at), edges.load(simd, at + 1));
-                let mass = (right.mass - left.mass) + (right.partial_mass() - left.partial_mass());
-                let width = right.occupied_width() - left.occupied_width();
-                let floor = simd.splat(NEGLIGIBLE);
-                (mass.max(floor) / width.max(floor)).store(&mut density, at + 1);
-            }
-            for at in (0..BLOCK).step_by(simd.lanes::<f64>()) {
-                let (before, own) = (simd.load(&density, at), simd.load(&density, at + 1));
-                let (left, right) = (edges.load(simd, at), edges.load(simd, at + 1));
-                let shared = left.fraction * before + (simd.splat(1.0) - left.fraction) * own;
-                let whole_bins = right.mass - left.mass - left.share;
-                (left.share * ln(shared) + whole_bins * ln(own)).store(&mut terms, at);
-            }
-            partial -= sum(&terms);
-
-            // So far Q and h differ in total only by the part of the next bin that was counted.
-            let next = edges.share[BLOCK];
-            let excess = if next > 0.0 {
-                edges.load(simd, BLOCK).fraction.first() * (next - density[BLOCK])
-            } else {
-                0.0
-            };
-            let bound = partial + tables.entropy[reached] + excess;
-            if bound >= limit {
-                return None;
-            }
-            if reached >= tables.end.min(kept) {
-                return Some(bound.max(0.0));
-            }
-        }
-    }
-}
-
-/// The edges of a block of groups: for each, where it falls, and the entries of that bin.
-struct Edges {
-    /// The width of a group, rounded up, and the end of the last one.
-    stride: u64,
-    end: u64,
-    position: [u64; BLOCK + 1],
-    share: [f64; BLOCK + 1],
-    mass: [f64; BLOCK + 1],
-    occupied: [f64; BLOCK + 1],
-}
-
-impl Edges {
-    /// Positions are in bins, with as many bits after the point as an `f64` has.
-    const POINT: u32 = 52;
-
-    #[inline(always)]
-    fn new(groups: usize, kept: usize) -> Self {
-        let (none, end) = ([0.0; BLOCK + 1], (kept.min(BINS) as u64) << Self::POINT);
-        let (stride, position) = (end.div_ceil(groups as u64), [0; BLOCK + 1]);
-        Self { stride, end, position, share: none, mass: none, occupied: none }
-    }
-
-    /// Moves on to the next block, and returns the bin of its last edge. Groups past the final one
-    /// are empty, and their two terms cancel.
-    #[inline(always)]
-    fn advance(&mut self, tables: &Divergences) -> usize {
-        let mut next = self.position[BLOCK];
-        for i in 0..=BLOCK {
-            let position = next.min(self.end);
-            let bin = (position >> Self::POINT) as usize;
-            self.position[i] = position;
-            self.share[i] = tables.share[bin];
-            self.mass[i] = tables.mass[bin];
-            self.occupied[i] = tables.occupied[bin];
-            next = position + self.stride;
-        }
-        (self.position[BLOCK] >> Self::POINT) as usize
-    }
-
-    #[inline(always)]
-    fn load<S: Simd>(&self, simd: S, at: usize) -> Edge<S> {
-        let mantissa = simd.load(&self.position, at) & simd.splat((1 << Self::POINT) - 1);
-        Edge {
-            fraction: (mantissa.cast() | simd.splat(1.0)) - simd.splat(1.0),
-            share: simd.load(&self.share, at),
-            mass: simd.load(&self.mass, at),
-            occupied: simd.load(&self.occupied, at),
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Edge<S: Simd> {
-    fraction: Vector<f64, S>,
-    share: Vector<f64, S>,
-    mass: Vector<f64, S>,
-    occupied: Vector<f64, S>,
-}
-
-impl<S: Simd> Edge<S> {
-    /// Of the part of its bin that lies before it.
-    #[inline(always)]
-    fn partial_mass(self) -> Vector<f64, S> {
-        self.fraction * self.share
-    }
-
-    /// How much of all that lies before it is occupied, in bins.
-    #[inline(always)]
-    fn occupied_width(self) -> Vector<f64, S> {
-        let zero = self.share.simd().splat(0.0);
-        self.occupied + self.share.gt(zero).select(self.fraction, zero)
-    }
 }

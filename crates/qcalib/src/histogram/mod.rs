@@ -1,5 +1,6 @@
 //! The classic entropy calibration: a histogram of magnitudes in 2048 equal bins, and its search.
 
+mod candidate;
 mod count;
 mod divergence;
 mod kl;

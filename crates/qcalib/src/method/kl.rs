@@ -5,7 +5,7 @@ use alloc::vec;
 use gi_intrinsics::Cpu;
 use qkernels::Grid;
 
-use crate::{Distribution, Error, Histogram, bins::Extremes, distribution, histogram};
+use crate::{Distribution, Error, Histogram, bounds::Extremes, distribution, histogram};
 
 pub(super) fn check(grid: Grid) -> Result<(), Error> {
     let codes = u64::from(super::steps(grid)) + 1;

@@ -8,7 +8,7 @@ use alloc::vec::Vec;
 use qkernels::Grid;
 
 use super::guard;
-use crate::{Distribution, bins::Extremes, distribution::Span};
+use crate::{Distribution, bounds::Extremes, distribution::Span};
 
 /// Candidate i keeps 2^(−i/32) of an extreme.
 const CANDIDATES: usize = 193;

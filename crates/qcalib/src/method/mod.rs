@@ -8,7 +8,7 @@ mod percentile;
 use gi_intrinsics::Cpu;
 use qkernels::{Grid, Range};
 
-use crate::{Distribution, Error, bins::Extremes};
+use crate::{Distribution, Error, bounds::Extremes};
 
 /// How to choose a range.
 ///

@@ -2,7 +2,7 @@
 
 use qkernels::Grid;
 
-use crate::{Distribution, bins::Extremes, distribution::Span};
+use crate::{Distribution, bounds::Extremes, distribution::Span};
 
 pub(super) fn choose(values: &Distribution, percent: f64, grid: Grid) -> Extremes {
     let lost = (values.count() - 1) as f64 * ((100.0 - percent) / 100.0);

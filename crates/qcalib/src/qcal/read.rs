@@ -5,7 +5,8 @@ use alloc::{string::String, vec::Vec};
 use super::{MAGIC, VERSION, check_name, check_tensors};
 use crate::{
     Collector, Error,
-    bins::{self, Bin, Extremes, Key, NON_FINITE},
+    bins::{self, Bin, Key, NON_FINITE},
+    bounds::{Bounds, Extremes, GREATEST_MASK},
 };
 
 const CUT_SHORT: Error = Error::Damaged { cause: "it ends too soon" };
@@ -77,27 +78,17 @@ impl<'a> Reader<'a> {
 
     fn collector(&mut self) -> Result<Collector, Error> {
         let (zeros, non_finite) = (self.number()?, self.number()?);
-        let (min, max) = (f32::from_le_bytes(self.array()?), f32::from_le_bytes(self.array()?));
+        let [min, max, unmasked_min] =
+            [self.array()?, self.array()?, self.array()?].map(f32::from_le_bytes);
+        let bounds = Bounds { extremes: Extremes { min, max }, unmasked_min };
         let (positive, negative) = (self.side(0)?, self.side(1)?);
 
-        // Where the values begin and end: in a bin, at zero, or nowhere if there are none.
-        let zero = (zeros > 0).then_some(None);
-        let mut ascending =
-            (negative.iter().rev().map(Some)).chain(zero).chain(positive.iter().map(Some));
-        let (first, last) = (ascending.clone().next(), ascending.next_back());
-        let agree = lies_at(min, first, f32::INFINITY) && lies_at(max, last, f32::NEG_INFINITY);
-        require(
-            agree && (first.is_none() || min <= max),
-            "a tensor's extremes contradict its counts",
-        )?;
-
-        Collector::from_parts(
-            zeros,
-            non_finite,
-            Extremes { min, max },
-            [positive, negative].concat(),
-        )
-        .ok_or(Error::Damaged { cause: "a tensor's counts overflow" })
+        let zero = (zeros > 0).then_some(Place::Zero);
+        let below_zero = negative.iter().rev().map(Place::Bin);
+        let places = below_zero.chain(zero).chain(positive.iter().map(Place::Bin));
+        require(agree(bounds, places), "a tensor's extremes contradict its counts")?;
+        Collector::from_parts(zeros, non_finite, bounds, [positive, negative].concat())
+            .ok_or(Error::Damaged { cause: "a tensor's counts overflow" })
     }
 
     fn side(&mut self, sign: Key) -> Result<Vec<Bin>, Error> {
@@ -119,10 +110,37 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn lies_at(extreme: f32, place: Option<Option<&Bin>>, without_values: f32) -> bool {
-    match place {
-        None => extreme == without_values,
-        Some(None) => extreme.to_bits() == 0,
-        Some(Some(bin)) => extreme != 0.0 && bins::key_of(extreme) == bin.key,
+/// Where some of a tensor's values are.
+#[derive(Clone, Copy)]
+enum Place<'a> {
+    Zero,
+    Bin(&'a Bin),
+}
+
+impl Place<'_> {
+    fn holds(self, x: f32) -> bool {
+        match self {
+            Self::Zero => x.to_bits() == 0,
+            Self::Bin(bin) => x != 0.0 && bins::key_of(x) == bin.key,
+        }
     }
+
+    fn is_above_masks(&self) -> bool {
+        !matches!(self, Self::Bin(bin) if bin.is_negative() && -bin.edges().0 <= GREATEST_MASK)
+    }
+}
+
+/// Whether values in the ascending `places` can have these `bounds`.
+fn agree<'a>(
+    bounds: Bounds,
+    mut places: impl DoubleEndedIterator<Item = Place<'a>> + Clone,
+) -> bool {
+    let Bounds { extremes: Extremes { min, max }, unmasked_min } = bounds;
+    let lies_at = |x: f32, place: Option<Place>, without_values: f32| {
+        place.map_or(x == without_values, |place| place.holds(x) && min <= x && x <= max)
+    };
+    lies_at(min, places.clone().next(), f32::INFINITY)
+        && lies_at(unmasked_min, places.clone().find(Place::is_above_masks), f32::INFINITY)
+        && lies_at(max, places.next_back(), f32::NEG_INFINITY)
+        && (min <= GREATEST_MASK || min == unmasked_min)
 }

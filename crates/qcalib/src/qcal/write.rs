@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use unsigned_varint::encode as varint;
 
 use super::{MAGIC, VERSION, check_name, check_tensors};
-use crate::{Collector, Error, bins::Bin};
+use crate::{Collector, Error, bins::Bin, bounds::Bounds};
 
 /// The bytes of a file that holds `tensors`, in the order of their names.
 ///
@@ -36,8 +36,8 @@ pub fn encode<'a>(
 fn write_collector(seen: &Collector, out: &mut Vec<u8>) {
     write_number(seen.zeros(), out);
     write_number(seen.non_finite(), out);
-    out.extend(seen.extremes().min.to_le_bytes());
-    out.extend(seen.extremes().max.to_le_bytes());
+    let Bounds { extremes, unmasked_min } = seen.bounds();
+    out.extend([extremes.min, extremes.max, unmasked_min].map(f32::to_le_bytes).as_flattened());
     let (negative, positive): (Vec<Bin>, _) = seen.bins().iter().partition(|bin| bin.is_negative());
     write_side(&positive, out);
     write_side(&negative, out);

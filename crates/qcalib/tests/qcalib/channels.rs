@@ -73,7 +73,7 @@ fn masks_are_found_on_the_whole_tensor() {
     for method in [Method::MIN_MAX, Method::default()] {
         let ranges = rows.ranges(Cpu::detect(), method, Grid::I8).unwrap();
         let ranges: Vec<_> = ranges.into_iter().map(ends).collect();
-        assert_eq!(ranges, [(-2.015625, 1.0), (0.0, 0.0), (0.0, 0.0)]);
+        assert_eq!(ranges, [(-2.0, 1.0), (0.0, 0.0), (0.0, 0.0)]);
     }
 }
 

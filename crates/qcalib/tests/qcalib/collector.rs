@@ -6,7 +6,7 @@ use testkit::{Rng, Setup};
 
 use crate::common::{awkward, collect, gaussian, methods, tensors};
 
-/// Takes the plain scalar path, as single values never fill a table.
+/// Counts in plain scalar code, as single values never fill a table.
 fn one_at_a_time<F: Float>(x: &[F]) -> Collector {
     let mut seen = Collector::new();
     for block in x.chunks(500) {

@@ -20,12 +20,14 @@ fn each_condition_of_the_mask_rule_holds_at_its_edge() {
 }
 
 #[test]
-fn stacked_masks_all_go_and_the_least_value_is_still_near() {
+fn stacked_masks_all_go_and_the_least_value_is_known_if_it_could_be_no_mask() {
     let kept = values(&[2.0, 3.0, -1e4, -2e4, -1e9, f32::MIN]);
     assert_eq!((kept.masked(), kept.min(), kept.max()), (4, 2.0, 3.0));
     assert_eq!(kept.mask_cutoff(), Some(-9984.0));
     let kept = values(&[-2.0, -3.0, -1e4]);
-    assert_eq!((kept.masked(), kept.min(), kept.max()), (1, -3.015625, -2.0));
+    assert_eq!((kept.masked(), kept.min(), kept.max()), (1, -3.0, -2.0));
+    let kept = values(&[1e3, -5000.0, -1e9]);
+    assert_eq!((kept.masked(), kept.min()), (1, -5024.0));
 }
 
 #[test]

@@ -38,10 +38,8 @@ fn masks_are_left_out_and_counted() {
             let kept = values(&x);
             assert_eq!((kept.count(), kept.masked()), (6000, 2000));
             assert!(scores.iter().all(|&x| kept.keeps(x)) && !masks.iter().any(|&x| kept.keeps(x)));
-            for method in [Method::default(), Method::MIN_MAX, Method::PERCENTILE] {
-                let (got, want) = (choose(&x, method, Grid::I8), choose(&scores, method, Grid::I8));
-                assert_near(got.0, want.0, 0.03);
-                assert_near(got.1, want.1, 0.03);
+            for method in methods() {
+                assert_eq!(choose(&x, method, Grid::I8), choose(&scores, method, Grid::I8));
             }
             assert!(collect(&x).distribution(keep_masks()).unwrap().min() <= mask);
         }
