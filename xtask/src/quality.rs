@@ -27,6 +27,9 @@ pub(crate) struct Args {
     /// More of our methods to score, such as `mse` or "lp --power 2.4"
     #[arg(long, value_delimiter = ',')]
     methods: Vec<String>,
+    /// Score this binary, such as an earlier release, instead of building the checkout's
+    #[arg(long, value_name = "PATH")]
+    qcalib: Option<PathBuf>,
 }
 
 /// A column of the table: the mean scores of the calibrators, the default and the other methods.
@@ -44,7 +47,10 @@ impl Setting {
 
 pub(crate) fn run(sh: &Shell, args: &Args) -> Result<()> {
     let script = Script::new(sh)?;
-    let qcalib = Build::run(cmd!(sh, "cargo build --release -p qcalib-cli"))?.binary("qcalib")?;
+    let qcalib = match &args.qcalib {
+        Some(path) => std::path::absolute(path)?,
+        None => Build::run(cmd!(sh, "cargo build --release -p qcalib-cli"))?.binary("qcalib")?,
+    };
     let others = args.methods.iter().map(String::as_str);
     let methods: Vec<&str> = [DEFAULT_METHOD].into_iter().chain(others).collect();
 
