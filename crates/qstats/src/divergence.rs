@@ -2,15 +2,19 @@
 //!
 //! The terms p·ln(p/q) have both signs and nearly cancel when the distributions are close. The
 //! kernel sums p·ln(p/q) − p + q instead: the total is the same, and no term is negative.
+//!
+//! For one term, take k so that r = q·2ᵏ is near p, and s = (p − r)/(p + r). Then
+//! ln(p/q) = k·ln 2 + 2·atanh s, and the term is p·k·ln 2 + (q − r) + s·(p − r) + p·(2·atanh s − 2s).
+//! Close p and q have k = 0, so nothing cancels.
 
 use core::f64::consts::LN_2;
 
-use gi_intrinsics::{Cpu, Kernel, Simd, Vector};
+use gi_intrinsics::{Cpu, Kernel, MAX_VECTOR_BYTES, Simd, Vector};
 
 use crate::{
     Element, Error,
-    scan::{GRAIN, Sum, for_each_window},
-    survey::{EXTREMES, SUMS, Survey},
+    scan::{GRAIN, add_lanes},
+    survey::{MIN, SUM, Survey},
 };
 
 /// The divergence of the weights `b` from the weights `a`, in nats, with a flat cost for a bin
@@ -47,88 +51,109 @@ pub fn relative_entropy<T: Element>(cpu: Cpu, a: &[T], b: &[T]) -> Result<f64, E
 }
 
 fn divergence<T: Element>(cpu: Cpu, a: &[T], b: &[T], empty_cost: f64) -> Result<f64, Error> {
-    let b_survey = Survey::of_second::<T, { SUMS | EXTREMES }>(cpu, a, b)?;
-    let a_survey = Survey::of::<T, { SUMS | EXTREMES }>(cpu, a)?;
-    let scales = [normalizer(a_survey)?, normalizer(b_survey)?];
-    Ok(cpu.fold_ranges(
-        a.len(),
-        GRAIN,
-        |range| cpu.run(Terms { a: &a[range.clone()], b: &b[range], scales, empty_cost }),
-        |earlier, later| earlier + later,
-    ))
+    let b_survey = Survey::of_second::<T, { SUM | MIN }>(cpu, a, b)?;
+    let (a_total, b_total) = (total(Survey::of::<T, { SUM | MIN }>(cpu, a)?)?, total(b_survey)?);
+    let (b_scale, empty_cost) =
+        (a_total / b_total, (b_survey.min == 0.0).then_some(empty_cost * a_total));
+    let terms = |a: &[T], b: &[T]| cpu.run(Terms { a, b, b_scale, empty_cost });
+
+    let whole = a.len() - a.len() % WIDEST;
+    let sum =
+        cpu.fold_ranges(whole, GRAIN, |range| terms(&a[range.clone()], &b[range]), |a, b| a + b);
+    let [a_end, b_end] = [a, b].map(|x| {
+        let mut padded = [T::default(); WIDEST];
+        padded[..x.len() - whole].copy_from_slice(&x[whole..]);
+        padded
+    });
+    Ok((sum + terms(&a_end, &b_end)) / a_total)
 }
 
-/// The factor that makes the weights sum to 1.
-fn normalizer(weights: Survey) -> Result<f64, Error> {
+fn total(weights: Survey) -> Result<f64, Error> {
+    let total = weights.moments.mean() * weights.moments.count as f64;
     if weights.min < 0.0 {
         Err(Error::NegativeWeight(weights.min))
-    } else if weights.max == 0.0 {
+    } else if total == 0.0 {
         Err(Error::ZeroWeights)
     } else {
-        Ok(1.0 / (weights.moments.mean() * weights.moments.count as f64))
+        Ok(total)
     }
 }
 
-/// Stands in for a probability of 0, whose term then comes out as its limit. Adding it changes no
-/// other probability, as those are above 2⁻³⁴¹, and it is too large to lead to subnormals.
-const NEARLY_ZERO: f64 = 1e-150;
+/// The lanes of the widest vector.
+const WIDEST: usize = MAX_VECTOR_BYTES / size_of::<f64>();
 
+/// Stands in for a weight of 0, whose term then comes out as its limit. Adding it changes no other
+/// weight, as those are above 2⁻⁴⁹⁰ even once scaled, and it is too large to lead to subnormals.
+const NEARLY_ZERO: f64 = 1e-200;
+
+/// (2·atanh s − 2s)/s³ in descending powers of s², interpolated at the Chebyshev nodes of
+/// s² ≤ 0.0405. It is within 4e-13, which is 5e-14 of a term.
+const SERIES: [f64; 6] = [
+    0.171_193_641_392_856_5,
+    0.181_010_419_240_402_54,
+    0.222_239_359_176_758_4,
+    0.285_714_122_161_714_3,
+    0.400_000_000_569_395_16,
+    0.666_666_666_666_345_8,
+];
+
+/// The sum of the terms, with weights in the units of `a`. It takes whole vectors only.
 struct Terms<'a, T> {
     a: &'a [T],
     b: &'a [T],
-    scales: [f64; 2],
-    empty_cost: f64,
+    b_scale: f64,
+    /// `None` if no bin of `b` is empty.
+    empty_cost: Option<f64>,
 }
 
 impl<T: Element> Kernel for Terms<'_, T> {
     type Output = f64;
 
+    /// A term is a long chain of dependent steps. Taking a whole batch as far as the division, and
+    /// then through the series, lets the CPU overlap more of them.
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) -> f64 {
-        let (zero, floor) = (simd.splat(0.0), simd.splat(NEARLY_ZERO));
-        let mut sum = Sum::new(simd);
-        for_each_window(
-            simd,
-            self.a,
-            self.b,
-            #[inline(always)]
-            |_, a, b| {
-                for half in 0..2 {
-                    let at = half * simd.lanes::<f64>();
-                    let (a, b) = (simd.load_as(a, at), simd.load_as(b, at));
-                    let p = a.mul_add(simd.splat(self.scales[0]), floor);
-                    let q = b.mul_add(simd.splat(self.scales[1]), floor);
+        const BATCH: usize = 32;
+        let (lanes, zero) = (simd.lanes::<f64>(), simd.splat(0.0));
+        let mut batch = [[zero; 3]; BATCH];
+        let [mut doublings, mut shifts, mut rest] = [zero; 3];
+        for (a, b) in self.a.chunks(BATCH * lanes).zip(self.b.chunks(BATCH * lanes)) {
+            for ((a, b), slot) in a.chunks_exact(lanes).zip(b.chunks_exact(lanes)).zip(&mut batch) {
+                let (a, b) = (simd.load_as(a, 0), simd.load_as(b, 0));
+                let p = a + simd.splat(NEARLY_ZERO);
+                let mut q = b.mul_add(simd.splat(self.b_scale), simd.splat(NEARLY_ZERO));
+                if let Some(cost) = self.empty_cost {
+                    // Taking q as p makes the term zero, so that the cost stands in for it.
                     let missing = b.eq(zero) & a.gt(zero);
-                    sum.0[0] += missing.select(simd.splat(self.empty_cost) - p, term(p, q));
+                    rest += missing.select(simd.splat(cost) - p, zero);
+                    q = missing.select(p, q);
                 }
-            },
-        );
-        sum.total()
+                let (k, r) = bring_near(p, q);
+                doublings = p.mul_add(k, doublings);
+                shifts += q - r;
+                *slot = [p, p - r, (p - r) / (p + r)];
+            }
+            for &[p, difference, s] in &batch[..a.len() / lanes] {
+                let (square, mut series) = (s * s, simd.splat(SERIES[0]));
+                for power in 1..SERIES.len() {
+                    series = series.mul_add(square, simd.splat(SERIES[power]));
+                }
+                rest = series.mul_add(p * square, difference).mul_add(s, rest);
+            }
+        }
+        add_lanes(doublings.mul_add(simd.splat(LN_2), shifts) + rest)
     }
 }
 
-/// p·ln(p/q) − p + q, for positive normal p and q.
-///
-/// Take k so that r = q·2ᵏ is near p, and s = (p − r)/(p + r). Then ln(p/q) = k·ln 2 + 2·atanh s,
-/// and the term is p·k·ln 2 + (q − r) + s·(p − r) + 2p·(s³/3 + s⁵/5 + …). Close p and q have k = 0,
-/// so nothing cancels.
+/// The integer k and r = q·2ᵏ such that p/r lies within 2^±0.587, for positive normal p and q.
 #[inline(always)]
-fn term<S: Simd>(p: Vector<f64, S>, q: Vector<f64, S>) -> Vector<f64, S> {
+fn bring_near<S: Simd>(p: Vector<f64, S>, q: Vector<f64, S>) -> (Vector<f64, S>, Vector<f64, S>) {
     const TWO_TO_52: f64 = (1_u64 << 52) as f64;
     let simd = p.simd();
-    // The bits of a float are its log₂ to within 0.09, which keeps |s| below 0.21. The bias of
-    // 2048 makes k positive, for an unsigned shift.
+    // The bits of a float are its log₂ to within 0.087. The bias of 2048 makes k positive, for an
+    // unsigned shift.
     let bias = simd.splat(2048_u64 << 52);
     let biased_k = (p.cast::<u64>() - q.cast() + (bias + simd.splat(1 << 51))) >> 52;
-    let r = (q.cast::<u64>() + (biased_k << 52) - bias).cast::<f64>();
     let k = (biased_k.cast::<f64>() | simd.splat(TWO_TO_52)) - simd.splat(TWO_TO_52 + 2048.0);
-
-    let s = (p - r) / (p + r);
-    let square = s * s;
-    let mut series = simd.splat(2.0 / 19.0);
-    for odd in [17.0, 15.0, 13.0, 11.0, 9.0, 7.0, 5.0, 3.0] {
-        series = series.mul_add(square, simd.splat(2.0 / odd));
-    }
-    let factor = series.mul_add(square * s, k * simd.splat(LN_2));
-    p.mul_add(factor, s.mul_add(p - r, q - r))
+    (k, (q.cast::<u64>() + (biased_k << 52) - bias).cast())
 }

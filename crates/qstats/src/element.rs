@@ -6,7 +6,7 @@ use gi_intrinsics::{Lane, Simd, Vector, Widen, bf16, f16};
 /// `i32`. Sealed.
 pub trait Element: Copy + Send + Sync + Sealed {}
 
-pub(crate) trait Sealed: Widen<f64> + Widen<<Self as Sealed>::Key> {
+pub(crate) trait Sealed: Default + Widen<f64> + Widen<<Self as Sealed>::Key> {
     /// Holds every value exactly, in half the space of an `f64`.
     type Key: Key;
 

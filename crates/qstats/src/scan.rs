@@ -5,12 +5,10 @@ use gi_intrinsics::{Lane, Mask, Simd, Vector};
 /// The elements in one task of a thread. It also keeps the kernels' 32-bit counts from wrapping.
 pub(crate) const GRAIN: usize = 1 << 18;
 
-/// How far ahead of the loop memory is requested.
-const PREFETCH_BYTES: usize = 2048;
-
 /// Calls `body(slot, a, b)` on windows of one vector of 32-bit lanes; the last may be shorter.
-/// `slot` alternates between 0 and 1, to pick independent accumulators. A kernel with one input
-/// passes it twice.
+/// `slot` is 0 or 1, to pick independent accumulators. A kernel with one input passes it twice.
+///
+/// The windows come by turns from four distant streams, which main memory serves faster than one.
 #[inline(always)]
 pub(crate) fn for_each_window<S: Simd, T>(
     simd: S,
@@ -19,19 +17,20 @@ pub(crate) fn for_each_window<S: Simd, T>(
     mut body: impl FnMut(usize, &[T], &[T]),
 ) {
     let lanes = simd.lanes::<f32>();
-    let (mut a, mut b) = (a, &b[..a.len()]);
-    while let (Some((a_block, a_rest)), Some((b_block, b_rest))) =
-        (a.split_at_checked(2 * lanes), b.split_at_checked(2 * lanes))
-    {
-        simd.prefetch(a, PREFETCH_BYTES / size_of::<T>());
-        if !core::ptr::eq(a, b) {
-            simd.prefetch(b, PREFETCH_BYTES / size_of::<T>());
-        }
-        body(0, &a_block[..lanes], &b_block[..lanes]);
-        body(1, &a_block[lanes..], &b_block[lanes..]);
-        (a, b) = (a_rest, b_rest);
+    let quarter = a.len() / (4 * lanes) * lanes;
+    let mut streams = [(a, b); 4];
+    for index in 0..4 {
+        streams[index] = (&a[index * quarter..][..quarter], &b[index * quarter..][..quarter]);
     }
-    for (a, b) in a.chunks(lanes).zip(b.chunks(lanes)) {
+    let mut at = 0;
+    while quarter >= lanes && at <= quarter - lanes {
+        for [(even_a, even_b), (odd_a, odd_b)] in streams.as_chunks().0 {
+            body(0, &even_a[at..][..lanes], &even_b[at..][..lanes]);
+            body(1, &odd_a[at..][..lanes], &odd_b[at..][..lanes]);
+        }
+        at += lanes;
+    }
+    for (a, b) in a[4 * quarter..].chunks(lanes).zip(b[4 * quarter..].chunks(lanes)) {
         body(0, a, b);
     }
 }
@@ -58,7 +57,7 @@ impl<S: Simd> Sum<S> {
     }
 }
 
-/// A count of the set lanes of masks.
+/// A count of the set lanes of masks, kept negated.
 #[derive(Clone, Copy)]
 pub(crate) struct Tally<S: Simd>(Vector<i32, S>);
 
@@ -72,7 +71,7 @@ impl<S: Simd> Tally<S> {
     pub(crate) fn add<K: Lane>(&mut self, mask: Mask<K, S>) {
         // Where masks are vectors, this selection is the mask itself.
         let simd = self.0.simd();
-        self.0 -= mask.cast().select(simd.splat(-1), simd.splat(0));
+        self.0 += mask.cast().select(simd.splat(-1), simd.splat(0));
     }
 
     /// Counts those of the first `present` lanes of `x` that lie outside `low..=high`.
@@ -85,7 +84,7 @@ impl<S: Simd> Tally<S> {
 
     #[inline(always)]
     pub(crate) fn total(self) -> usize {
-        add_lanes(self.0) as usize
+        add_lanes(self.0).unsigned_abs() as usize
     }
 }
 
@@ -100,7 +99,7 @@ pub(crate) fn keep_first<K: Lane, S: Simd>(
 }
 
 #[inline(always)]
-fn add_lanes<T: Lane, S: Simd>(x: Vector<T, S>) -> T {
+pub(crate) fn add_lanes<T: Lane, S: Simd>(x: Vector<T, S>) -> T {
     x.fold_lanes(
         #[inline(always)]
         |a, b| a + b,

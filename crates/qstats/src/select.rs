@@ -12,8 +12,8 @@ use crate::{
     sieve::{Bracket, Sifted, sift},
 };
 
-/// Up to this many values, sampling costs more than it saves.
-const FEW_VALUES: usize = 256;
+/// Up to this many values for each rank, sampling costs more than it saves.
+const FEW_VALUES: usize = 128;
 
 /// How many standard deviations of a sample's rank a bracket reaches to each side.
 const MARGIN: f64 = 2.5;
@@ -37,7 +37,7 @@ fn search<T: Element>(
     ranks: &[usize],
     out: &mut [T::Key],
 ) -> Option<()> {
-    if x.len() <= FEW_VALUES.max(16 * ranks.len()) {
+    if x.len() <= ranks.len().max(2).saturating_mul(FEW_VALUES) {
         return search_copy(x, first, ranks, out);
     }
     let (least, greatest) = (ranks[0], ranks[ranks.len() - 1]);
@@ -84,7 +84,7 @@ fn search_bracket<T: Element>(
         (above_start..ranks.len(), bracket.high, Key::GREATEST),
     ] {
         if !missed.is_empty() {
-            let side = Bracket { low, high, count_ends: true };
+            let side = Bracket { low, high, count_ends: true, share: 0.0 };
             search_bracket(cpu, x, first, &ranks[missed.clone()], &mut out[missed], side)?;
         }
     }
@@ -110,8 +110,15 @@ fn bracket<T: Element>(x: &[T], least: usize, greatest: usize) -> Bracket<T::Key
     if low_place >= 0.0 {
         low = *lower_part.select_nth_unstable(low_place as usize).1;
     }
-    let at_ends = sample.iter().filter(|&&value| value == low || value == high).count();
-    Bracket { low: Key::from_ordinal(low), high: Key::from_ordinal(high), count_ends: at_ends > 2 }
+    let at_ends: u32 = sample.iter().map(|&x| u32::from((x == low) | (x == high))).sum();
+    let between: u32 = sample.iter().map(|&x| u32::from((low < x) & (x < high))).sum();
+    let inside = f64::from(between + 2);
+    Bracket {
+        low: Key::from_ordinal(low),
+        high: Key::from_ordinal(high),
+        count_ends: at_ends > 2,
+        share: (1.1 * (inside + 3.0 * libm::sqrt(inside)) / size).min(1.0),
+    }
 }
 
 /// The ordinals of about 0.4·n^⅔ values: one from a scrambled place in each stretch of `x`, so

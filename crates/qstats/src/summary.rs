@@ -4,7 +4,7 @@ use gi_intrinsics::Cpu;
 
 use crate::{
     Element, Error,
-    survey::{EXTREMES, NON_ZEROS, SPREAD, Survey},
+    survey::{EXTREMES, SPREAD, Survey, ZEROS},
 };
 
 /// What [`summary`] and [`RunningSummary`] report.
@@ -66,11 +66,7 @@ pub fn mean_std<T: Element>(cpu: Cpu, x: &[T]) -> Result<(f64, f64), Error> {
 /// # Errors
 /// [`Error::Empty`], [`Error::NonFinite`].
 pub fn sparsity<T: Element>(cpu: Cpu, x: &[T]) -> Result<f64, Error> {
-    Ok(zero_fraction(Survey::of::<T, NON_ZEROS>(cpu, x)?.counted, x.len() as u64))
-}
-
-fn zero_fraction(non_zeros: u64, count: u64) -> f64 {
-    (count - non_zeros) as f64 / count as f64
+    Ok(Survey::of::<T, ZEROS>(cpu, x)?.counted as f64 / x.len() as f64)
 }
 
 /// A [`summary`] of data that arrives in pieces, in constant memory.
@@ -102,7 +98,7 @@ impl RunningSummary {
     /// [`Error::NonFinite`], which leaves `self` as it was.
     pub fn observe<T: Element>(&mut self, cpu: Cpu, x: &[T]) -> Result<(), Error> {
         if !x.is_empty() {
-            self.0 = self.0.merge(Survey::of::<T, { SPREAD | EXTREMES | NON_ZEROS }>(cpu, x)?);
+            self.0 = self.0.merge(Survey::of::<T, { SPREAD | EXTREMES | ZEROS }>(cpu, x)?);
         }
         Ok(())
     }
@@ -122,7 +118,7 @@ impl RunningSummary {
         if count == 0 {
             return Err(Error::Empty);
         }
-        let sparsity = zero_fraction(counted, count);
+        let sparsity = counted as f64 / count as f64;
         Ok(Summary { count, min, max, mean: moments.mean(), std: moments.std(), sparsity })
     }
 }

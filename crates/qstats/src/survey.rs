@@ -6,26 +6,26 @@ use crate::{
     Element, Error,
     element::{Key, Sealed},
     moments::Moments,
-    scan::{GRAIN, Sum, Tally, for_each_window},
+    scan::{GRAIN, Sum, Tally, for_each_window, keep_first},
 };
 
-/// Sums about zero.
-pub(crate) const SUMS: u8 = 1;
+pub(crate) const SUM: u8 = 1;
 /// Sums that give the spread accurately.
-pub(crate) const SPREAD: u8 = SUMS | 2;
-pub(crate) const EXTREMES: u8 = 4;
-pub(crate) const NON_ZEROS: u8 = 8;
-pub(crate) const OUTSIDE: u8 = 16;
+pub(crate) const SPREAD: u8 = SUM | 2;
+pub(crate) const MIN: u8 = 4;
+pub(crate) const EXTREMES: u8 = MIN | 8;
+pub(crate) const ZEROS: u8 = 16;
+pub(crate) const OUTSIDE: u8 = 32;
 /// The second pass of `SPREAD`.
-const SHIFTED: u8 = SUMS | 32;
+const SHIFTED: u8 = SPREAD | 64;
 
-/// Figures that were not asked for keep their defaults.
+/// Figures that were not asked for are meaningless.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Survey {
     pub(crate) moments: Moments,
     pub(crate) min: f64,
     pub(crate) max: f64,
-    /// The values that are `NON_ZEROS`, or `OUTSIDE` the bounds.
+    /// The values that are `ZEROS`, or `OUTSIDE` the bounds.
     pub(crate) counted: u64,
     finite: bool,
 }
@@ -97,7 +97,7 @@ impl<T: Element, const WANT: u8> Kernel for Pass<'_, T, WANT> {
     fn run<S: Simd>(self, simd: S) -> Survey {
         let Self { x, bounds, origin } = self;
         let (zero, first) = (simd.splat(T::Key::default()), simd.splat(x[0].key()));
-        let (mut min, mut max, mut probes) = ([first; 2], [first; 2], [zero; 2]);
+        let (mut min, mut max, mut probes) = (first, first, [zero; 2]);
         let (mut sum, mut squares, mut counted) =
             (Sum::new(simd), Sum::new(simd), Tally::new(simd));
         for_each_window(
@@ -106,7 +106,7 @@ impl<T: Element, const WANT: u8> Kernel for Pass<'_, T, WANT> {
             x,
             #[inline(always)]
             |slot, x, _| {
-                if const { WANT & SUMS != 0 } {
+                if const { WANT & SUM != 0 } {
                     for half in 0..2 {
                         let at = half * simd.lanes::<f64>();
                         let distance = if const { WANT == SHIFTED } {
@@ -115,19 +115,24 @@ impl<T: Element, const WANT: u8> Kernel for Pass<'_, T, WANT> {
                             simd.load_as(x, at)
                         };
                         sum.0[2 * slot + half] += distance;
-                        squares.add_product(2 * slot + half, distance, distance);
+                        if const { WANT & SPREAD == SPREAD } {
+                            squares.add_product(2 * slot + half, distance, distance);
+                        }
                     }
                 }
                 let keys = simd.load_as::<T::Key, T>(x, 0);
-                if const { WANT & SUMS == 0 } {
+                if const { WANT & SUM == 0 } {
                     probes[slot] = Key::taint(probes[slot], keys);
                 }
                 if const { WANT & EXTREMES != 0 } {
                     let keys = simd.load_or(x, 0, first);
-                    (min[slot], max[slot]) = (min[slot].min(keys), max[slot].max(keys));
+                    min = min.min(keys);
+                    if const { WANT & EXTREMES == EXTREMES } {
+                        max = max.max(keys);
+                    }
                 }
-                if const { WANT & NON_ZEROS != 0 } {
-                    counted.add(!keys.eq(zero));
+                if const { WANT & ZEROS != 0 } {
+                    counted.add(keep_first(simd, keys.eq(zero), x.len()));
                 }
                 if const { WANT & OUTSIDE != 0 } {
                     counted.add_outside(keys, x.len(), bounds);
@@ -136,19 +141,19 @@ impl<T: Element, const WANT: u8> Kernel for Pass<'_, T, WANT> {
         );
 
         let mut survey = Survey { counted: counted.total() as u64, ..Survey::default() };
-        if const { WANT & SUMS != 0 } {
+        if const { WANT & SUM != 0 } {
             let (sum, squares) = (sum.total(), squares.total());
             survey.moments = Moments { count: x.len() as u64, origin, sum, squares };
-            survey.finite = squares.is_finite();
+            survey.finite = sum.is_finite();
         } else {
             survey.finite = !probes[0].unordered(probes[1]).any();
         }
         if const { WANT & EXTREMES != 0 } {
-            let min = min[0].min(min[1]).fold_lanes(
+            let min = min.fold_lanes(
                 #[inline(always)]
                 |a, b| a.min(b),
             );
-            let max = max[0].max(max[1]).fold_lanes(
+            let max = max.fold_lanes(
                 #[inline(always)]
                 |a, b| a.max(b),
             );
