@@ -2,6 +2,8 @@
 //!
 //! A load may run past the last wanted column. The lanes that it fills there are never used.
 
+use core::ops::Range;
+
 use gi_intrinsics::{Kernel, Lane, Simd, Vector};
 
 use super::reduction::Reduction;
@@ -19,25 +21,60 @@ struct Tagged<L: Lane, S: Simd> {
     tag: Vector<L, S>,
 }
 
-/// Selects between two candidates, of which `earlier` wins a tie.
-#[inline(always)]
-fn select_in_order<R: Reduction, S: Simd>(
-    earlier: Tagged<R::Lane, S>,
-    later: Tagged<R::Lane, S>,
-) -> Tagged<R::Lane, S> {
-    let wins = R::beats(later.value, earlier.value);
-    Tagged {
-        value: wins.select(later.value, earlier.value),
-        tag: wins.select(later.tag, earlier.tag),
+impl<L: Lane, S: Simd> Tagged<L, S> {
+    #[inline(always)]
+    fn load(simd: S, values: &[L], tags: &[L], at: usize) -> Self {
+        Self {
+            value: simd.load(&values[at..][..simd.lanes::<L>()], 0),
+            tag: simd.load(&tags[at..][..simd.lanes::<L>()], 0),
+        }
+    }
+
+    #[inline(always)]
+    fn store<R: Reduction>(self, values: &mut [L], tags: &mut [L], at: usize) {
+        let lanes = self.value.simd().lanes::<L>();
+        self.value.store(&mut values[at..][..lanes], 0);
+        if const { R::INDEXED } {
+            self.tag.store(&mut tags[at..][..lanes], 0);
+        }
+    }
+
+    /// Takes in the elements of a later row.
+    #[inline(always)]
+    fn take<R: Reduction<Lane = L>>(self, later: Self) -> Self {
+        if const { R::INDEXED } {
+            let stands = R::stands(self.value, later.value);
+            Self {
+                value: stands.select(self.value, later.value),
+                tag: stands.select(self.tag, later.tag),
+            }
+        } else {
+            Self { value: R::combine(self.value, R::term(later.value)), ..self }
+        }
+    }
+
+    /// Takes in the elements of four rows, in ascending order. The present row may lie among them.
+    #[inline(always)]
+    fn take_four<R: Reduction<Lane = L>>(self, [a, b, c, d]: [Self; 4]) -> Self {
+        if const { R::INDEXED } {
+            let new = a.take::<R>(b).take::<R>(c.take::<R>(d));
+            let kept = R::stands(self.value, new.value)
+                & !(R::stands(new.value, self.value) & new.tag.lt(self.tag));
+            // Selecting the value too would compile to a masked store, which is slow on AMD CPUs.
+            Self { value: R::combine(self.value, new.value), tag: kept.select(self.tag, new.tag) }
+        } else {
+            let terms = [R::term(a.value), R::term(b.value), R::term(c.value), R::term(d.value)];
+            Self { value: R::absorb(self.value, terms), ..self }
+        }
     }
 }
 
 /// Starts the partials of `blocks` blocks, side by side, from a few rows of each.
 pub(super) struct FewRows<'a, R: Reduction> {
-    /// From the first wanted column of the first row on. Elements past its end count as absent.
+    /// From the first wanted column of the first row on. The last row may stop short.
     pub(super) x: &'a [R::Element],
     pub(super) blocks: usize,
-    /// At most 32, so that any reduction can take them in one by one.
+    /// At most 128, so that any reduction can take them in one by one.
     pub(super) rows: usize,
     pub(super) stride: usize,
     pub(super) width: usize,
@@ -51,38 +88,103 @@ impl<R: Reduction> Kernel for FewRows<'_, R> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
         let Self { x, blocks, rows, stride, width, first_row, partials } = self;
-        let identity = simd.splat(R::IDENTITY);
+        let (lanes, identity) = (simd.lanes::<R::Lane>(), simd.splat(R::IDENTITY));
+        let padded = width.next_multiple_of(lanes);
         for block in 0..blocks {
-            let mut column = 0;
-            while column < width {
-                let mut best = Tagged { value: identity, tag: simd.splat(R::tag(0)) };
-                for row in 0..rows {
-                    let value = simd.load_or(x, (block * rows + row) * stride + column, identity);
-                    if const { R::INDEXED } {
-                        let tag = simd.splat(R::tag(first_row + row));
-                        best = select_in_order::<R, S>(best, Tagged { value, tag });
-                    } else {
-                        best.value = R::combine(best.value, R::term(value));
-                    }
+            let x = &x[block * rows * stride..];
+            // The next block overwrites what this one puts past its last column.
+            let values = &mut partials.values[block * width..][..padded];
+            let tags = &mut partials.tags[block * width..][..padded];
+            let mut roomy_rows = rows;
+            while roomy_rows > 0 && (roomy_rows - 1) * stride + padded > x.len() {
+                roomy_rows -= 1;
+            }
+
+            let mut at = 0;
+            while padded - at >= 4 * lanes {
+                let best =
+                    run_down::<R, S, 4>(simd, x, at, stride, first_row..first_row + roomy_rows);
+                for k in 0..4 {
+                    best[k].store::<R>(values, tags, at + k * lanes);
                 }
-                // The next block overwrites what this puts past the last column.
-                best.value.store(partials.values, block * width + column);
-                if const { R::INDEXED } {
-                    best.tag.store(partials.tags, block * width + column);
-                }
-                column += simd.lanes::<R::Lane>();
+                at += 4 * lanes;
+            }
+            while at < padded {
+                let [best] =
+                    run_down::<R, S, 1>(simd, x, at, stride, first_row..first_row + roomy_rows);
+                best.store::<R>(values, tags, at);
+                at += lanes;
+            }
+
+            for row in roomy_rows..rows {
+                let (x, tag) = (&x[row * stride..], simd.splat(R::tag(first_row + row)));
+                simd.for_each_block(
+                    &x[..padded.min(x.len())],
+                    lanes,
+                    #[inline(always)]
+                    |at, x| {
+                        let new = Tagged { value: simd.load_or(x, 0, identity), tag };
+                        Tagged::load(simd, values, tags, at)
+                            .take::<R>(new)
+                            .store::<R>(values, tags, at);
+                    },
+                );
             }
         }
     }
 }
 
-/// Takes the first `4 * steps` rows of `x` into the partials, as four distant streams.
-pub(super) struct ManyRows<'a, R: Reduction> {
-    /// Like the partials, it has room for a whole vector at the last column.
-    pub(super) x: &'a [R::Element],
+/// The partials of `K` vectors of columns, from `at` on, over the first rows of `x`.
+#[inline(always)]
+fn run_down<R: Reduction, S: Simd, const K: usize>(
+    simd: S,
+    x: &[R::Element],
+    mut at: usize,
+    stride: usize,
+    rows: Range<usize>,
+) -> [Tagged<R::Lane, S>; K] {
+    let lanes = simd.lanes::<R::Lane>();
+    let mut best = [Tagged { value: simd.splat(R::IDENTITY), tag: simd.splat(R::tag(0)) }; K];
+    for row in rows {
+        let (x, tag) = (&x[at..][..K * lanes], simd.splat(R::tag(row)));
+        for k in 0..K {
+            best[k] = best[k].take::<R>(Tagged { value: simd.load_as(x, k * lanes), tag });
+        }
+        at += stride;
+    }
+    best
+}
+
+/// The first `4 * steps` rows of `x`, as four distant streams, which main memory serves faster
+/// than one. Each row has room for a whole vector at its last column.
+pub(super) struct Streams<'a, T> {
+    pub(super) x: &'a [T],
+    /// At least 1.
     pub(super) steps: usize,
     pub(super) stride: usize,
     pub(super) width: usize,
+}
+
+impl<T> Streams<'_, T> {
+    /// Calls `body(step, rows)` with the next `width` elements of each stream.
+    #[inline(always)]
+    pub(super) fn for_each_step(&self, width: usize, mut body: impl FnMut(usize, [&[T]; 4])) {
+        let (spacing, len) = (self.steps * self.stride, (self.steps - 1) * self.stride + width);
+        let stream = |index: usize| &self.x[index * spacing..][..len];
+        let (a, b, c, d) = (stream(0), stream(1), stream(2), stream(3));
+        for step in 0..self.steps {
+            let at = step * self.stride;
+            body(
+                step,
+                [&a[at..][..width], &b[at..][..width], &c[at..][..width], &d[at..][..width]],
+            );
+        }
+    }
+}
+
+/// Takes the rows of the streams into the partials.
+pub(super) struct ManyRows<'a, R: Reduction> {
+    pub(super) streams: Streams<'a, R::Element>,
     pub(super) partials: Partials<'a, R>,
 }
 
@@ -91,44 +193,31 @@ impl<R: Reduction> Kernel for ManyRows<'_, R> {
 
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        let Self { x, steps, stride, width, partials } = self;
+        let Self { streams, partials } = self;
         let lanes = simd.lanes::<R::Lane>();
-        let width = width.next_multiple_of(lanes);
+        let width = streams.width.next_multiple_of(lanes);
         let (values, tags) = (&mut partials.values[..width], &mut partials.tags[..width]);
-        for step in 0..steps {
-            let (mut rows, mut row_tags) = ([x; 4], [simd.splat(R::IDENTITY); 4]);
-            for stream in 0..4 {
-                let row = stream * steps + step;
-                rows[stream] = &x[row * stride..][..width];
-                row_tags[stream] = simd.splat(R::tag(row));
-            }
-            let mut column = 0;
-            while width >= lanes && column <= width - lanes {
-                let mut terms = [simd.splat(R::IDENTITY); 4];
+        streams.for_each_step(
+            width,
+            #[inline(always)]
+            |step, rows| {
+                let mut new =
+                    [Tagged { value: simd.splat(R::IDENTITY), tag: simd.splat(R::IDENTITY) }; 4];
                 for stream in 0..4 {
-                    terms[stream] = R::term(simd.load_as(rows[stream], column));
+                    new[stream].tag = simd.splat(R::tag(stream * streams.steps + step));
                 }
-                let old = simd.load(values, column);
-                if const { R::INDEXED } {
-                    let stream = {
-                        #[inline(always)]
-                        |stream: usize| Tagged { value: terms[stream], tag: row_tags[stream] }
-                    };
-                    let new = select_in_order::<R, S>(
-                        select_in_order::<R, S>(stream(0), stream(1)),
-                        select_in_order::<R, S>(stream(2), stream(3)),
-                    );
-                    let old_tag = simd.load(tags, column);
-                    let wins =
-                        R::beats(new.value, old) | !R::beats(old, new.value) & new.tag.lt(old_tag);
-                    wins.select(new.value, old).store(values, column);
-                    wins.select(new.tag, old_tag).store(tags, column);
-                } else {
-                    R::absorb(old, terms).store(values, column);
+                let mut at = 0;
+                while width - at >= lanes {
+                    for stream in 0..4 {
+                        new[stream].value = simd.load_as(&rows[stream][at..][..lanes], 0);
+                    }
+                    Tagged::load(simd, values, tags, at)
+                        .take_four::<R>(new)
+                        .store::<R>(values, tags, at);
+                    at += lanes;
                 }
-                column += lanes;
-            }
-        }
+            },
+        );
     }
 }
 

@@ -8,17 +8,10 @@ use gi_intrinsics::{Cpu, MAX_VECTOR_BYTES};
 
 use super::{
     GRAIN_BYTES,
-    column_kernels::{Drain, FewRows, ManyRows, Merge, Partials},
+    column_kernels::{Drain, FewRows, ManyRows, Merge, Partials, Streams},
     reduction::Reduction,
+    scratch::{Scratch, TILE, with_scratch},
 };
-
-/// The working memory for up to `N` columns, a multiple of [`MAX_VECTOR_BYTES`].
-#[repr(C, align(64))]
-pub(super) struct Scratch<R: Reduction, const N: usize> {
-    values: [R::Lane; N],
-    tags: [R::Lane; N],
-    pub(super) totals: [R::Total; N],
-}
 
 /// Some columns of a block of `extent` rows of `inner` elements.
 #[derive(Clone, Copy)]
@@ -30,20 +23,36 @@ pub(super) struct Columns<'a, T> {
     pub(super) width: usize,
 }
 
+/// Where the results of a tile are in its [`Scratch`].
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Stage {
+    /// The lanes have taken in the whole axis.
+    Partials,
+    Totals,
+}
+
 /// Whether blocks of this shape go through [`Scratch::reduce_short`].
 pub(super) fn is_short(extent: usize, inner: usize) -> bool {
     // Down a column of a larger block, each load would touch a cache line that is then lost.
-    extent < 8 || extent <= 32 && inner <= 128
+    extent < 8 || extent <= 96 && extent * inner <= 4096
 }
 
-impl<R: Reduction, const N: usize> Scratch<R, N> {
-    #[inline]
-    pub(super) fn new() -> Self {
-        let lanes = [R::Lane::default(); N];
-        Self { values: lanes, tags: lanes, totals: [R::Total::default(); N] }
+/// How many rows to take as one. A wider row has less overhead in the loop but more totals
+/// to fold at the end, so it has to be earned by a longer axis.
+pub(super) fn side_by_side<R: Reduction>(extent: usize, inner: usize) -> usize {
+    let mut count = 1;
+    while count * inner <= TILE / 2 {
+        let narrow = count * inner * size_of::<R::Lane>() <= 256;
+        if extent / count < if narrow { 32 } else { 512 } {
+            break;
+        }
+        count *= 2;
     }
+    count
+}
 
-    /// Puts the totals of `blocks` consecutive blocks in `self.totals`.
+impl<R: Reduction> Scratch<'_, R> {
+    /// Reduces `blocks` consecutive blocks, as far as [`Stage::Partials`].
     pub(super) fn reduce_short(&mut self, cpu: Cpu, columns: Columns<R::Element>, blocks: usize) {
         let Columns { x, extent: rows, inner: stride, width } = columns;
         cpu.run(FewRows {
@@ -55,17 +64,17 @@ impl<R: Reduction, const N: usize> Scratch<R, N> {
             first_row: 0,
             partials: self.partials(),
         });
-        self.drain(cpu, blocks * width, 0, 1);
     }
 
-    /// Puts the totals of one block in `self.totals`.
-    pub(super) fn reduce_long(&mut self, cpu: Cpu, columns: Columns<R::Element>) {
-        let widest = columns.inner.min(N);
+    /// Reduces one block.
+    pub(super) fn reduce_long(&mut self, cpu: Cpu, columns: Columns<R::Element>) -> Stage {
+        let widest = columns.inner.min(TILE);
         let segments = columns.extent * widest * size_of::<R::Element>() / GRAIN_BYTES;
         if segments < 2 {
-            self.reduce_segment(cpu, columns);
+            self.reduce_segment(cpu, columns, Stage::Partials)
         } else {
-            self.reduce_segments(cpu, columns, segments.min(4 * N / widest));
+            self.reduce_segments(cpu, columns, segments.min(4 * TILE / widest));
+            Stage::Totals
         }
     }
 
@@ -74,16 +83,18 @@ impl<R: Reduction, const N: usize> Scratch<R, N> {
     fn reduce_segments(&mut self, cpu: Cpu, columns: Columns<R::Element>, segments: usize) {
         let Columns { x, extent, inner, width } = columns;
         let rows = extent.div_ceil(segments).next_multiple_of(MAX_VECTOR_BYTES);
-        let mut all = [[R::Total::default(); N]; 4];
-        let all = &mut all.as_flattened_mut()[..extent.div_ceil(rows) * width];
+        let mut all = [R::Total::default(); 4 * TILE];
+        let all = &mut all[..extent.div_ceil(rows) * width];
+        let room = self.totals.len();
         cpu.for_each_part(all, width, |start, part| {
-            let mut scratch = Self::new();
-            for (segment, totals) in (start / width..).zip(part.chunks_exact_mut(width)) {
-                let first = segment * rows;
-                let (x, extent) = (&x[first * inner..], rows.min(extent - first));
-                scratch.reduce_segment(cpu, Columns { x, extent, inner, width });
-                totals.copy_from_slice(&scratch.totals[..width]);
-            }
+            with_scratch::<R>(room, &mut |scratch| {
+                for (segment, totals) in (start / width..).zip(part.chunks_exact_mut(width)) {
+                    let first = segment * rows;
+                    let (x, extent) = (&x[first * inner..], rows.min(extent - first));
+                    scratch.reduce_segment(cpu, Columns { x, extent, inner, width }, Stage::Totals);
+                    totals.copy_from_slice(&scratch.totals[..width]);
+                }
+            });
         });
         let totals = &mut self.totals[..width];
         totals.copy_from_slice(&all[..width]);
@@ -92,14 +103,15 @@ impl<R: Reduction, const N: usize> Scratch<R, N> {
         }
     }
 
-    fn reduce_segment(&mut self, cpu: Cpu, columns: Columns<R::Element>) {
+    /// Goes at least as far as the `least` stage.
+    fn reduce_segment(&mut self, cpu: Cpu, columns: Columns<R::Element>, least: Stage) -> Stage {
         let Columns { x, extent, inner, width } = columns;
         let x = &x[..(extent - 1) * inner + width];
-        let mut side_by_side = Self::side_by_side(extent, inner);
+        let mut side_by_side = side_by_side::<R>(extent, inner);
         let (stride, wide) = (side_by_side * inner, side_by_side * width);
         let rows = extent.div_ceil(side_by_side);
         // The rows that can be loaded as whole vectors. The last may be incomplete.
-        let padded = stride.next_multiple_of(MAX_VECTOR_BYTES / size_of::<R::Lane>());
+        let padded = stride.next_multiple_of(MAX_VECTOR_BYTES / size_of::<R::Lane>() * R::DENSITY);
         let roomy_rows = ((extent * inner + stride).saturating_sub(padded) / stride).min(rows - 1);
 
         for first in (0..rows).step_by(R::SPAN) {
@@ -114,9 +126,20 @@ impl<R: Reduction, const N: usize> Scratch<R, N> {
                 first_row: 4 * steps,
                 partials: self.partials(),
             });
-            let x = &x[first * stride..];
-            cpu.run(ManyRows { x, steps, stride, width: wide, partials: self.partials() });
-            self.drain(cpu, wide, first, side_by_side);
+            if steps > 0 {
+                let streams = Streams { x: &x[first * stride..], steps, stride, width: wide };
+                R::absorb_rows(cpu, ManyRows { streams, partials: self.partials() });
+            }
+            if least == Stage::Partials && count == extent {
+                return Stage::Partials;
+            }
+            let partials = Partials::<R> { values: self.values, tags: self.tags };
+            cpu.run(Drain {
+                partials,
+                first_row: first,
+                side_by_side,
+                totals: &mut self.totals[..wide],
+            });
         }
 
         while side_by_side > 1 {
@@ -124,28 +147,10 @@ impl<R: Reduction, const N: usize> Scratch<R, N> {
             let (totals, later) = self.totals.split_at_mut(side_by_side * inner);
             cpu.run(Merge::<R> { later, offset: side_by_side, totals });
         }
-    }
-
-    /// How many rows to take as one. A wider row has less overhead in the loop but more totals
-    /// to fold at the end, so it has to be earned by a longer axis.
-    fn side_by_side(extent: usize, inner: usize) -> usize {
-        let mut count = 1;
-        while count * inner <= N / 2 {
-            let narrow = count * inner * size_of::<R::Lane>() <= 256;
-            if extent / count < if narrow { 32 } else { 512 } {
-                break;
-            }
-            count *= 2;
-        }
-        count
+        Stage::Totals
     }
 
     fn partials(&mut self) -> Partials<'_, R> {
-        Partials { values: &mut self.values, tags: &mut self.tags }
-    }
-
-    fn drain(&mut self, cpu: Cpu, count: usize, first_row: usize, side_by_side: usize) {
-        let partials = Partials::<R> { values: &mut self.values, tags: &mut self.tags };
-        cpu.run(Drain { partials, first_row, side_by_side, totals: &mut self.totals[..count] });
+        Partials { values: self.values, tags: self.tags }
     }
 }

@@ -3,9 +3,10 @@
 use gi_intrinsics::{Lane, Widen, bf16, f16};
 
 use super::{
+    byte_sum::ByteSum,
     extremes::Ordered,
     reduction::Reduction,
-    sums::{ByteSum, FloatSum, WordSum},
+    sums::{FloatSum, WordSum},
 };
 
 /// A type that can be reduced: `f32`, [`f16`](struct@f16), [`bf16`], `i8`, `u8` or `i32`. Sealed.

@@ -180,8 +180,8 @@ impl<T: Element, const MAX: bool> Reduction for ArgExtreme<T, MAX> {
     }
 
     #[inline(always)]
-    fn beats<S: Simd>(a: Vector<T::Value, S>, b: Vector<T::Value, S>) -> Mask<T::Value, S> {
-        !(if MAX { a.le(b) } else { a.ge(b) } | b.unordered(b))
+    fn stands<S: Simd>(a: Vector<T::Value, S>, b: Vector<T::Value, S>) -> Mask<T::Value, S> {
+        a.unordered(a) | if MAX { a.ge(b) } else { a.le(b) }
     }
 
     #[inline(always)]
@@ -197,29 +197,37 @@ impl<T: Element, const MAX: bool> Reduction for ArgExtreme<T, MAX> {
     #[inline(always)]
     fn locate<S: Simd>(simd: S, row: &[T], total: &mut Self::Total) {
         let (lanes, value) = (simd.lanes::<T::Value>(), simd.splat(total.value));
-        // A row holds a NaN only if that is its extreme.
+        // A row holds a NaN only if that is its extreme. The value is there, so it comes before any
+        // hit in the next row or in the zeros that pad a load.
         let hits = {
             #[inline(always)]
             |x: Vector<T::Value, S>| x.eq(value) | x.unordered(x)
         };
+        let block_len = u64::BITS.min(4 * lanes as u32) as usize;
         let mut rest = &row[total.index..];
-        while let Some((block, after)) = rest.split_at_checked(4 * lanes) {
-            let mut found = hits(simd.load_as(block, 0));
-            for vector in 1..4 {
-                found = found | hits(simd.load_as(block, vector * lanes));
+        let mut bits = 0;
+        while let Some((block, after)) = rest.split_at_checked(block_len) {
+            let (mut masks, mut either) = ([simd.first_lanes(0); 4], simd.first_lanes(0));
+            for vector in 0..block_len / lanes {
+                masks[vector] = hits(simd.load_as(block, vector * lanes));
+                either = either | masks[vector];
             }
-            if found.any() {
+            if either.any() {
+                for vector in 0..block_len / lanes {
+                    bits |= masks[vector].bits() << (vector * lanes);
+                }
                 break;
             }
             rest = after;
         }
-        // The value is there, so it comes before any zeros that pad the last load.
-        for at in (0..rest.len()).step_by(lanes) {
-            let found = hits(simd.load_as(rest, at));
-            if found.any() {
-                total.index = row.len() - rest.len() + at + found.bits().trailing_zeros() as usize;
-                return;
-            }
+        if bits == 0 {
+            simd.for_each_block(
+                rest,
+                lanes,
+                #[inline(always)]
+                |at, x| bits |= hits(simd.load_as(x, 0)).bits() << at,
+            );
         }
+        total.index = row.len() - rest.len() + bits.trailing_zeros() as usize;
     }
 }

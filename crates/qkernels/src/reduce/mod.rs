@@ -27,6 +27,7 @@
 //! The working memory is on the stack. Its arrays take up to 12 KB on bare metal and eight times
 //! as much elsewhere.
 
+mod byte_sum;
 mod column_kernels;
 mod columns;
 mod element;
@@ -34,6 +35,7 @@ mod extremes;
 mod reduction;
 mod rescaled;
 mod rows;
+mod scratch;
 mod sums;
 mod tiles;
 

@@ -1,19 +1,23 @@
 //! What the shape kernels need to know about an operation.
 
-use gi_intrinsics::{Lane, Mask, Simd, Vector, Widen};
+use gi_intrinsics::{Cpu, Lane, Mask, Simd, Vector, Widen};
+
+use super::column_kernels::ManyRows;
 
 /// A reduction in two levels: vector lanes take in up to [`SPAN`](Self::SPAN) elements each, and
 /// are then merged into scalar totals, which have room for the whole axis.
-pub(super) trait Reduction {
+pub(super) trait Reduction: Sized {
     type Element: Widen<Self::Lane>;
     type Lane: Lane;
     type Total: Copy + Default + Send + Sync;
 
     /// A lane that has taken in nothing, and an element that changes no lane.
     const IDENTITY: Self::Lane;
-    /// How many elements a lane may take in, if all but 32 come through [`absorb`](Self::absorb).
-    /// A multiple of 8.
+    /// How many elements a lane may take in, if all but 32 come through [`absorb`](Self::absorb);
+    /// one by one, it may take 128. A multiple of 8.
     const SPAN: usize;
+    /// Whether the total is the same in any order.
+    const EXACT: bool = true;
     /// How many elements [`load_dense`](Self::load_dense) puts in each lane.
     const DENSITY: usize = 1;
     /// Whether a total holds the index of its value. Such a reduction selects one element, and
@@ -46,6 +50,12 @@ pub(super) trait Reduction {
         Self::term(simd.load_as(x, 0))
     }
 
+    /// Runs the main loop for columns.
+    #[inline(always)]
+    fn absorb_rows(cpu: Cpu, rows: ManyRows<Self>) {
+        cpu.run(rows);
+    }
+
     /// The total of one lane, at index 0.
     fn total(lane: Self::Lane) -> Self::Total;
 
@@ -67,10 +77,10 @@ pub(super) trait Reduction {
         total
     }
 
-    /// Where `a` is selected over `b` whatever their indices.
+    /// Where `a` is selected over a `b` of higher index.
     #[inline(always)]
-    fn beats<S: Simd>(a: Vector<Self::Lane, S>, _b: Vector<Self::Lane, S>) -> Mask<Self::Lane, S> {
-        a.simd().first_lanes(0)
+    fn stands<S: Simd>(a: Vector<Self::Lane, S>, _b: Vector<Self::Lane, S>) -> Mask<Self::Lane, S> {
+        a.simd().first_lanes(usize::MAX)
     }
 
     /// A row number below `SPAN` as a lane, in the same order.

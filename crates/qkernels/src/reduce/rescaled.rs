@@ -4,7 +4,7 @@ use core::sync::atomic::{AtomicBool, Ordering};
 
 use gi_intrinsics::Cpu;
 
-use super::{check_not_empty, sums::ByteSum, tiles::reduce};
+use super::{byte_sum::ByteSum, check_not_empty, tiles::reduce};
 use crate::{Axis, Error, Multiplier, QuantParams};
 
 /// The mean along `axis` of codes of `input`, as codes of `output`: bit-exact with LiteRT's

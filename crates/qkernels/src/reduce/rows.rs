@@ -5,55 +5,64 @@
 
 use core::ops::Range;
 
-use gi_intrinsics::{Cpu, Kernel, Simd};
+use gi_intrinsics::{Cpu, Kernel, MAX_VECTOR_BYTES, Simd, Vector};
 
 use super::{GRAIN_BYTES, reduction::Reduction};
 
 /// An indexed reduction notes which stretch of a row holds its value, and then searches only that.
 const SEARCH_VECTORS: usize = 256;
 
-/// The length from which a row is worth cutting into four.
-const SHORTEST_CUT: usize = 1024;
+/// The length from which a row is cut into four. A shorter one is within the span of any reduction.
+const SHORTEST_CUT: usize = 512;
 
 /// The total of one row, which is not empty.
 #[inline]
 pub(super) fn reduce_one<R: Reduction>(cpu: Cpu, row: &[R::Element]) -> R::Total {
-    let mut total = [R::Total::default()];
-    if row.len() < SHORTEST_CUT {
-        cpu.run(Rows::<R> { x: row, extent: row.len(), totals: &mut total });
-    } else {
-        let grain = GRAIN_BYTES / size_of::<R::Element>();
-        let reduce_range = |range: Range<usize>| {
-            R::shift(reduce_quarters::<R>(cpu, &row[range.clone()]), range.start)
-        };
-        total = [cpu.fold_ranges(row.len(), grain, reduce_range, R::merge)];
-    }
-    locate::<R>(cpu, row, row.len(), &mut total);
-    total[0]
+    if row.len() < SHORTEST_CUT { cpu.run(ShortRow::<R>(row)) } else { reduce_long::<R>(cpu, row) }
 }
 
-/// The totals of the first rows of `x`.
+/// The totals of the first rows of `x`. The last few rows of a tensor are summed in another order,
+/// so `x` must reach to its end, and start at a multiple of four rows.
 pub(super) fn reduce_many<R: Reduction>(
     cpu: Cpu,
     x: &[R::Element],
     extent: usize,
     totals: &mut [R::Total],
 ) {
-    cpu.run(Rows::<R> { x, extent, totals });
-    locate::<R>(cpu, x, extent, totals);
+    let with_room = x.len().saturating_sub(MAX_VECTOR_BYTES) / extent;
+    let in_fours = totals.len().min(with_room) / 4 * 4;
+    cpu.run(Rows::<R> { x, extent, totals: &mut totals[..in_fours] });
+    locate::<R>(cpu, x, extent, &mut totals[..in_fours]);
+    for row in in_fours..totals.len() {
+        totals[row] = reduce_one::<R>(cpu, &x[row * extent..][..extent]);
+    }
+}
+
+#[inline(never)]
+fn reduce_long<R: Reduction>(cpu: Cpu, row: &[R::Element]) -> R::Total {
+    let reduce_range =
+        |range: Range<usize>| R::shift(reduce_quarters::<R>(cpu, &row[range.clone()]), range.start);
+    let grain = GRAIN_BYTES / size_of::<R::Element>();
+    let mut total = [cpu.fold_ranges(row.len(), grain, reduce_range, R::merge)];
+    locate::<R>(cpu, row, row.len(), &mut total);
+    total[0]
 }
 
 fn reduce_quarters<R: Reduction>(cpu: Cpu, row: &[R::Element]) -> R::Total {
-    // Whole vectors on every back end.
-    let quarter = row.len() / 256 * 64;
+    // Aligned loads are faster, but a float sum must not depend on the address.
+    let head =
+        if R::EXACT { row.as_ptr().align_offset(MAX_VECTOR_BYTES).min(row.len()) } else { 0 };
+    let extent = (row.len() - head) / (4 * MAX_VECTOR_BYTES) * MAX_VECTOR_BYTES;
+    let mut quarters = [R::total(R::IDENTITY); 4];
+    cpu.run(Rows::<R> { x: &row[head..], extent, totals: &mut quarters });
+
     let mut total = R::total(R::IDENTITY);
-    for (start, extent, count) in [(0, quarter, 4), (4 * quarter, row.len() - 4 * quarter, 1)] {
-        if extent > 0 {
-            let totals = &mut [total; 4][..count];
-            cpu.run(Rows::<R> { x: &row[start..], extent, totals });
-            for (index, &part) in totals.iter().enumerate() {
-                total = R::merge(total, R::shift(part, start + index * extent));
-            }
+    for (index, quarter) in quarters.into_iter().enumerate() {
+        total = R::merge(total, R::shift(quarter, head + index * extent));
+    }
+    for end in [0..head, head + 4 * extent..row.len()] {
+        if !end.is_empty() {
+            total = R::merge(total, R::shift(cpu.run(ShortRow::<R>(&row[end.clone()])), end.start));
         }
     }
     total
@@ -66,7 +75,21 @@ fn locate<R: Reduction>(cpu: Cpu, x: &[R::Element], extent: usize, totals: &mut 
     }
 }
 
-/// Elements of `x` past the last row may be read, but do not count.
+struct ShortRow<'a, R: Reduction>(&'a [R::Element]);
+
+impl<R: Reduction> Kernel for ShortRow<'_, R> {
+    type Output = R::Total;
+
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) -> R::Total {
+        let [partials] = fold::<R, S, 1>(simd, [self.0], self.0.len());
+        let mut total = R::collapse(partials);
+        R::locate(simd, self.0, &mut total);
+        total
+    }
+}
+
+/// A multiple of four rows. `x` has room to load the end of each as a whole vector.
 struct Rows<'a, R: Reduction> {
     x: &'a [R::Element],
     extent: usize,
@@ -80,69 +103,64 @@ impl<R: Reduction> Kernel for Rows<'_, R> {
     fn run<S: Simd>(self, simd: S) {
         let Self { x, extent, totals } = self;
         let apart = totals.len() / 4;
-        for row in 0..apart {
-            let four = fold::<R, S, 4>(simd, &x[row * extent..], extent, apart * extent);
-            for stream in 0..4 {
-                totals[row + stream * apart] = four[stream];
+        let span = if R::INDEXED { SEARCH_VECTORS } else { R::SPAN } * simd.lanes::<R::Lane>();
+        for first in 0..apart {
+            let mut start = 0;
+            while start < extent {
+                let mut rows = [x; 4];
+                for stream in 0..4 {
+                    rows[stream] = &x[(first + stream * apart) * extent + start..];
+                }
+                let partials = fold::<R, S, 4>(simd, rows, span.min(extent - start));
+                for stream in 0..4 {
+                    let (old, new) =
+                        (&mut totals[first + stream * apart], R::collapse(partials[stream]));
+                    *old = if start == 0 { new } else { R::merge(*old, R::shift(new, start)) };
+                }
+                start += span;
             }
-        }
-        for row in 4 * apart..totals.len() {
-            [totals[row]] = fold::<R, S, 1>(simd, &x[row * extent..], extent, 0);
         }
     }
 }
 
-/// The totals of `N` rows that start `spacing` apart. A row's arithmetic does not depend on `N`.
+/// The partials of the first `len` elements of each of `rows`.
 #[inline(always)]
 fn fold<R: Reduction, S: Simd, const N: usize>(
     simd: S,
-    x: &[R::Element],
-    extent: usize,
-    spacing: usize,
-) -> [R::Total; N] {
-    let lanes = simd.lanes::<R::Lane>();
+    rows: [&[R::Element]; N],
+    len: usize,
+) -> [Vector<R::Lane, S>; N] {
+    let (lanes, identity) = (simd.lanes::<R::Lane>(), simd.splat(R::IDENTITY));
     let dense = R::DENSITY * lanes;
-    let span = if R::INDEXED { SEARCH_VECTORS } else { R::SPAN } * lanes;
-    let identity = simd.splat(R::IDENTITY);
-    let mut totals = [R::total(R::IDENTITY); N];
-    let mut start = 0;
-    while start < extent {
-        let len = span.min(extent - start);
-        let (mut rows, mut partials) = ([x; N], [identity; N]);
+    let (mut partials, mut at) = ([identity; N], 0);
+    while len - at >= 4 * dense {
         for row in 0..N {
-            rows[row] = &x[row * spacing + start..][..len];
-        }
-
-        for block in 0..len / (4 * dense) {
-            for row in 0..N {
-                let block = &rows[row][block * 4 * dense..][..4 * dense];
-                let mut terms = [identity; 4];
-                for term in 0..4 {
-                    terms[term] = R::load_dense(simd, &block[term * dense..][..dense]);
-                }
-                partials[row] = R::absorb(partials[row], terms);
+            let block = &rows[row][..len][at..][..4 * dense];
+            let mut terms = [identity; 4];
+            for term in 0..4 {
+                terms[term] = R::load_dense(simd, &block[term * dense..][..dense]);
             }
+            partials[row] = R::absorb(partials[row], terms);
         }
-
-        // Reading on into the next row and masking that off is cheaper than a partial load.
-        let mut at = len - len % (4 * dense);
-        while at < len {
-            let present = simd.first_lanes(len - at);
-            for row in 0..N {
-                let loaded = simd.load_as(x, row * spacing + start + at);
-                let term = present.select(R::term(loaded), identity);
-                partials[row] = R::combine(partials[row], term);
-            }
-            at += lanes;
-        }
-
-        for row in 0..N {
-            let total = R::shift(R::collapse(partials[row]), start);
-            totals[row] = if start == 0 { total } else { R::merge(totals[row], total) };
-        }
-        start += len;
+        at += 4 * dense;
     }
-    totals
+    while len - at >= lanes {
+        for row in 0..N {
+            let term = R::term(simd.load_as(&rows[row][..len][at..][..lanes], 0));
+            partials[row] = R::combine(partials[row], term);
+        }
+        at += lanes;
+    }
+    if at < len {
+        let present = simd.first_lanes(len - at);
+        for row in 0..N {
+            // Reading on into the next row is cheaper than a partial load.
+            let rest = if N > 1 { &rows[row][at..][..lanes] } else { &rows[row][at..len] };
+            let term = present.select(R::term(simd.load_as(rest, 0)), identity);
+            partials[row] = R::combine(partials[row], term);
+        }
+    }
+    partials
 }
 
 struct Locate<'a, R: Reduction>(Rows<'a, R>);
@@ -154,7 +172,7 @@ impl<R: Reduction> Kernel for Locate<'_, R> {
     fn run<S: Simd>(self, simd: S) {
         let Rows { x, extent, totals } = self.0;
         for (row, total) in totals.iter_mut().enumerate() {
-            R::locate(simd, &x[row * extent..][..extent], total);
+            R::locate(simd, &x[row * extent..], total);
         }
     }
 }

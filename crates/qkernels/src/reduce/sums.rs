@@ -1,11 +1,10 @@
-//! Sums and products.
+//! Sums and products of 32-bit values.
 
 use core::marker::PhantomData;
 
 use gi_intrinsics::{Simd, Vector, Widen};
 
 use super::reduction::Reduction;
-use crate::Code;
 
 /// Σx, or Σx² if `SQUARE`.
 pub(super) struct FloatSum<F, const SQUARE: bool>(PhantomData<F>);
@@ -18,6 +17,7 @@ impl<F: Widen<f32>, const SQUARE: bool> Reduction for FloatSum<F, SQUARE> {
     const IDENTITY: f32 = 0.0;
     // A term meets at most 120 + 32 roundings in its lane and 8 outside it: 160·2⁻²⁴ < 1e-5.
     const SPAN: usize = 480;
+    const EXACT: bool = false;
 
     #[inline(always)]
     fn term<S: Simd>(x: Vector<f32, S>) -> Vector<f32, S> {
@@ -49,6 +49,7 @@ impl<F: Widen<f32>> Reduction for Product<F> {
 
     const IDENTITY: f32 = 1.0;
     const SPAN: usize = 128;
+    const EXACT: bool = false;
 
     #[inline(always)]
     fn combine<S: Simd>(a: Vector<f32, S>, b: Vector<f32, S>) -> Vector<f32, S> {
@@ -63,49 +64,6 @@ impl<F: Widen<f32>> Reduction for Product<F> {
     #[inline(always)]
     fn merge(a: f64, b: f64) -> f64 {
         a * b
-    }
-}
-
-/// The sum of `i8` or `u8`.
-pub(super) struct ByteSum<Q>(PhantomData<Q>);
-
-impl<Q: Code + Widen<i16>> Reduction for ByteSum<Q> {
-    type Element = Q;
-    type Lane = i16;
-    type Total = i64;
-
-    const IDENTITY: i16 = 0;
-    // 256·(−128) and 128·255 fit a lane.
-    const SPAN: usize = if Q::LEAST < 0 { 256 } else { 128 };
-    const DENSITY: usize = 2;
-
-    #[inline(always)]
-    fn combine<S: Simd>(a: Vector<i16, S>, b: Vector<i16, S>) -> Vector<i16, S> {
-        a + b
-    }
-
-    #[inline(always)]
-    fn load_dense<S: Simd>(simd: S, x: &[Q]) -> Vector<i16, S> {
-        simd.load(x, 0).add_pairs()
-    }
-
-    #[inline(always)]
-    fn total(lane: i16) -> i64 {
-        lane.into()
-    }
-
-    #[inline(always)]
-    fn collapse<S: Simd>(lanes: Vector<i16, S>) -> i64 {
-        let folded = lanes.add_pairs::<i32>().fold_lanes(
-            #[inline(always)]
-            |a, b| a + b,
-        );
-        folded.first().into()
-    }
-
-    #[inline(always)]
-    fn merge(a: i64, b: i64) -> i64 {
-        a + b
     }
 }
 

@@ -1,22 +1,16 @@
 //! Cutting the output into parts for threads and into tiles that fit the stack, and choosing the
 //! kernels for a shape.
 
-use gi_intrinsics::{Cpu, Kernel, Simd};
+use gi_intrinsics::{Cpu, Kernel, MAX_VECTOR_BYTES, Simd};
 
 use super::{
     GRAIN_BYTES,
-    columns::{Columns, Scratch, is_short},
+    columns::{Columns, Stage, is_short, side_by_side},
     reduction::Reduction,
     rows,
+    scratch::{Scratch, TILE, with_scratch},
 };
 use crate::Axis;
-
-/// The outputs in a tile: enough that its part of a row streams well from memory.
-const LARGE_TILE: usize = 1024;
-/// The tile for bare metal, where stacks are small, and for inputs that would not repay the time
-/// to clear a large one.
-const SMALL_TILE: usize = 128;
-const SMALL_INPUT: usize = 4096;
 
 /// Writes `finish(total)` for each output. The lengths agree with `axis`.
 #[inline]
@@ -31,44 +25,54 @@ pub(super) fn reduce<R: Reduction, O: Copy + Send>(
         out.fill(finish(R::total(R::IDENTITY)));
     } else if let [only] = out {
         *only = finish(rows::reduce_one::<R>(cpu, x));
-    } else if cfg!(target_os = "none") || x.len() <= SMALL_INPUT {
-        reduce_parts::<R, O, SMALL_TILE>(cpu, x, axis, finish, out);
     } else {
-        reduce_parts::<R, O, LARGE_TILE>(cpu, x, axis, finish, out);
+        reduce_parts::<R, O>(cpu, x, axis, finish, out);
     }
 }
 
 #[inline(never)]
-fn reduce_parts<R: Reduction, O: Send, const N: usize>(
+fn reduce_parts<R: Reduction, O: Send>(
     cpu: Cpu,
     x: &[R::Element],
     axis: Axis,
     finish: impl Fn(R::Total) -> O + Copy + Sync,
     out: &mut [O],
 ) {
-    // A block that fits a tile is never cut.
-    let outputs = GRAIN_BYTES / (axis.extent() * size_of::<R::Element>());
-    let grain = outputs.max(1).next_multiple_of(axis.inner().min(N));
-    cpu.for_each_part(out, grain, |mut first, mut out| {
-        let mut scratch = Scratch::<R, N>::new();
-        while !out.is_empty() {
-            let count = reduce_tile(cpu, x, axis, first, out.len().min(N), &mut scratch);
-            let (tile, rest) = out.split_at_mut(count);
-            cpu.run(Finish { totals: &scratch.totals, finish, out: tile });
-            (first, out) = (first + count, rest);
-        }
+    let (extent, inner) = (axis.extent(), axis.inner());
+    let room = if inner == 1 || is_short(extent, inner) {
+        out.len() + MAX_VECTOR_BYTES
+    } else {
+        inner * side_by_side::<R>(extent, inner)
+    };
+    // Neither a block that fits a tile nor a group of four rows is ever cut.
+    let outputs = GRAIN_BYTES / (extent * size_of::<R::Element>());
+    let grain = outputs.max(1).next_multiple_of(if inner == 1 && outputs >= 4 {
+        4
+    } else {
+        inner.min(TILE)
+    });
+    cpu.for_each_part(out, grain, |first, out| {
+        with_scratch::<R>(room, &mut |scratch| {
+            let mut done = 0;
+            while done < out.len() {
+                let most = TILE.min(out.len() - done);
+                let (count, stage) = reduce_tile(cpu, x, axis, first + done, most, scratch);
+                cpu.run(Finish { scratch, stage, finish, out: &mut out[done..][..count] });
+                done += count;
+            }
+        });
     });
 }
 
-/// Puts the totals of up to `most` outputs, from `first` on, in `scratch`, and says how many.
-fn reduce_tile<R: Reduction, const N: usize>(
+/// Reduces up to `most` outputs, from `first` on, into `scratch`, and says how many.
+fn reduce_tile<R: Reduction>(
     cpu: Cpu,
     x: &[R::Element],
     axis: Axis,
     first: usize,
     most: usize,
-    scratch: &mut Scratch<R, N>,
-) -> usize {
+    scratch: &mut Scratch<R>,
+) -> (usize, Stage) {
     let (extent, inner) = (axis.extent(), axis.inner());
     let (block, column) = (first / inner, first % inner);
     let x = &x[block * extent * inner + column..];
@@ -77,38 +81,51 @@ fn reduce_tile<R: Reduction, const N: usize>(
         let rows = GRAIN_BYTES / 4 / (extent * size_of::<R::Element>()) / 4 * 4;
         if rows == 0 || axis.outer() < 4 {
             scratch.totals[0] = rows::reduce_one::<R>(cpu, &x[..extent]);
-            return 1;
+            return (1, Stage::Totals);
         }
         rows::reduce_many::<R>(cpu, x, extent, &mut scratch.totals[..rows.min(most)]);
-        return rows.min(most);
+        return (rows.min(most), Stage::Totals);
     }
 
     let width = most.min(inner - column);
     let columns = Columns { x, extent, inner, width };
     if is_short(extent, inner) {
-        let blocks = (most / inner).max(1);
+        // The last block needs room for a whole vector.
+        let blocks = (most.min(TILE - MAX_VECTOR_BYTES) / inner).max(1);
         scratch.reduce_short(cpu, columns, blocks);
-        blocks * width
+        (blocks * width, Stage::Partials)
     } else {
-        scratch.reduce_long(cpu, columns);
-        width
+        (width, scratch.reduce_long(cpu, columns))
     }
 }
 
-/// A plain loop, which the compiler vectorizes.
-struct Finish<'a, T, F, O> {
-    totals: &'a [T],
+/// Plain loops, which the compiler vectorizes.
+struct Finish<'a, R: Reduction, F, O> {
+    scratch: &'a Scratch<'a, R>,
+    stage: Stage,
     finish: F,
     out: &'a mut [O],
 }
 
-impl<T: Copy, F: Fn(T) -> O, O> Kernel for Finish<'_, T, F, O> {
+impl<R: Reduction, F: Fn(R::Total) -> O, O> Kernel for Finish<'_, R, F, O> {
     type Output = ();
 
     #[inline(always)]
     fn run<S: Simd>(self, _: S) {
-        for (out, &total) in self.out.iter_mut().zip(self.totals) {
-            *out = (self.finish)(total);
+        let Self { scratch, stage, finish, out } = self;
+        match stage {
+            Stage::Partials => {
+                for ((out, &value), &tag) in
+                    out.iter_mut().zip(&*scratch.values).zip(&*scratch.tags)
+                {
+                    *out = finish(R::shift(R::total(value), R::row(tag)));
+                }
+            }
+            Stage::Totals => {
+                for (out, &total) in out.iter_mut().zip(&*scratch.totals) {
+                    *out = finish(total);
+                }
+            }
         }
     }
 }
