@@ -84,17 +84,20 @@ pub(crate) fn in_order<B: Windows>(slices: B, step: usize, mut body: impl FnMut(
 #[inline(always)]
 pub(crate) fn interleaved<B: Windows>(slices: B, step: usize, mut body: impl FnMut(usize, B)) {
     const STREAMS: usize = 4;
+    /// Shorter slices are likely to be in a cache, where one stream is as fast.
+    const SHORTEST: usize = 1 << 17;
     let (start, len) = slices.into_parts();
     let whole = len - len % step;
-    let stride = (len / step).div_ceil(STREAMS) * step;
-    let mut first = 0;
+    let stride =
+        if len < SHORTEST { step.min(whole) } else { (len / step).div_ceil(STREAMS) * step };
+    let (mut first, last_round) = (0, whole - stride);
     while first < stride {
         let mut at = first;
         loop {
             // SAFETY: `at` is a multiple of `step` below `whole`, and each of those is
             // `first + k·stride` for one `first` below `stride` and one `k`.
             body(at, unsafe { B::window(start, at, step) });
-            if whole - at <= stride {
+            if at >= last_round {
                 break;
             }
             at += stride;

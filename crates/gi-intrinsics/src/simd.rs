@@ -83,9 +83,9 @@ pub trait Simd: Copy + Debug + Send + Sync + Isa {
         blocks::in_order(slices, step.max(1), body);
     }
 
-    /// Visits the blocks of [`for_each_block`](Self::for_each_block), taking turns between four
-    /// distant parts of the slices, which reads faster from main memory. The order depends only on
-    /// the length and `step`. Blocks should span at least a cache line.
+    /// Visits the blocks of [`for_each_block`](Self::for_each_block) in the order that is fastest
+    /// from main memory: long slices are read in four distant places by turns. The order depends
+    /// only on the length and `step`.
     #[inline(always)]
     fn for_each_block_interleaved<B: Slices>(
         self,

@@ -50,12 +50,12 @@ pub struct Setup {
 }
 
 impl Setup {
-    /// Every back end with every placement.
+    /// Every back end with every placement; under emulation, only at the end of its pages.
     pub fn all() -> impl Iterator<Item = Self> {
-        let placements = [Placement::End, Placement::Start, Placement::Odd];
+        let placements = &[Placement::End, Placement::Start, Placement::Odd][..cases(3)];
         backends()
             .into_iter()
-            .flat_map(move |cpu| placements.map(|placement| Self { cpu, placement }))
+            .flat_map(move |cpu| placements.iter().map(move |&placement| Self { cpu, placement }))
     }
 
     /// A guarded copy of `values`.

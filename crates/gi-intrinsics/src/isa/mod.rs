@@ -9,21 +9,25 @@ use bytemuck::Pod;
 use crate::{FloatLane, IntLane, Lane, Narrow, Widen, lane::Tagged};
 
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-#[path = "x86/mod.rs"]
-mod native;
+mod x86;
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+pub(crate) use x86::{best, run};
 
 #[cfg(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))]
-#[path = "neon.rs"]
-mod native;
+mod neon;
+#[cfg(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))]
+pub(crate) use neon::{best, run};
 
 #[cfg(not(any(
     all(target_arch = "x86_64", target_feature = "sse2"),
     all(target_arch = "aarch64", target_feature = "neon", target_endian = "little")
 )))]
-#[path = "no_vectors.rs"]
-mod native;
-
-pub(crate) use native::{best, run};
+pub(crate) use no_vectors::{best, run};
+#[cfg(not(any(
+    all(target_arch = "x86_64", target_feature = "sse2"),
+    all(target_arch = "aarch64", target_feature = "neon", target_endian = "little")
+)))]
+mod no_vectors;
 
 /// The bitwise operations, as const parameters.
 pub(crate) struct Logic;

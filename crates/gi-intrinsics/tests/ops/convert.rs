@@ -1,7 +1,7 @@
 //! Conversions between lane types.
 
 use gi_intrinsics::{Vector, bf16, f16};
-use testkit::{Rng, check_map, check_output};
+use testkit::{Rng, cases, check_map, check_output};
 
 use crate::{
     edges::{Edges, identical, pairs},
@@ -48,7 +48,7 @@ fn widening_is_exact() {
 fn every_half_precision_pattern_widens_exactly() {
     macro_rules! widen {
         ($($from:ident),*) => {$(
-            let all: Vec<_> = (0..=u16::MAX).map($from::from_bits).collect();
+            let all: Vec<_> = (0..=u16::MAX).step_by((16 / cases(16)) | 1).map($from::from_bits).collect();
             check!($from => f32, all.clone(), $from::to_f32_const, |simd, x, at| simd.load_as(x, at));
             check!($from => f64, all, $from::to_f64_const, |simd, x, at| simd.load_as(x, at));
         )*};

@@ -9,7 +9,7 @@ use crate::kernel;
 kernel!(Visit['a]['a](x: &'a [u8], visits: &'a mut [u8], step: usize, interleaved: bool) -> Vec<Range<usize>> = |simd| {
     let mut blocks = Vec::new();
     let body = |start: usize, (x, _, visits): (&[u8], &[u8], &mut [u8])| {
-        assert_eq!((usize::from(x[0]), x.len()), (start, visits.len()));
+        assert_eq!((x[0], x.len()), (start as u8, visits.len()));
         visits.iter_mut().for_each(|count| *count += 1);
         blocks.push(start..start + x.len());
     };
@@ -30,9 +30,12 @@ fn pieces(len: usize, step: usize) -> Vec<Range<usize>> {
 
 #[test]
 fn blocks_cover_the_shortest_slice() {
-    for (len, step) in (0..70).flat_map(|len| [0, 1, 3, 8, usize::MAX].map(|step| (len, step))) {
+    for (len, step) in (0..70)
+        .chain([131_072, 140_003])
+        .flat_map(|len| [0, 3, 8, 50_000, usize::MAX].map(|step| (len, step)))
+    {
         for interleaved in [false, true] {
-            let (x, mut visits) = (Vec::from_iter(0..len as u8), vec![0; len + 1]);
+            let (x, mut visits) = (Vec::from_iter((0..len).map(|i| i as u8)), vec![0; len + 1]);
             let mut blocks = Cpu::detect().run(Visit(&x, &mut visits, step, interleaved));
             if interleaved {
                 blocks.sort_by_key(|block| block.start);

@@ -36,9 +36,10 @@ macro_rules! methods {
             match T::SIZE {
                 4 if L::AVX512 => call!(_mm512_maskz_compress_epi32; bits, a),
                 4 if L::AVX2 => {
-                    let order = self.extend::<i8, 4>(resize(LANE_SHUFFLES[bits as usize % 256]));
+                    let order = self.extend::<u8, 4>(resize(LANE_SHUFFLES[bits as usize % 256]));
                     let moved: L::Reg = call!(_mm256_permutevar8x32_epi32; a, order);
-                    call!(_mm256_blendv_ps; moved, 0u8, order)
+                    let kept = memory::leading_ones(self, 4 * (bits as u8).count_ones() as usize);
+                    self.raw_logic::<{ Logic::AND }>(moved, kept)
                 }
                 4 if L::SSE42 => call!(_mm_shuffle_epi8; a, BYTE_SHUFFLES[bits as usize % 16]),
                 _ => lanewise::compress::<T, _>(bits, a),
