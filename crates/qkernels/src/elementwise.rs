@@ -29,7 +29,7 @@ impl<T: Sync> Inputs for &[T] {
 
     #[inline]
     fn part(self, start: usize, len: usize) -> Self {
-        &self[start..start + len]
+        &self[start..][..len]
     }
 }
 
@@ -94,7 +94,7 @@ impl<X: Inputs, E: Elementwise<X>> Kernel for Blocks<'_, X, E> {
     }
 }
 
-/// As `for_each_block`, but the last block moves back to be whole, which is cheaper than a partial
+/// As `Simd::for_each_block_interleaved`, but the last block moves back to be whole, which is cheaper than a partial
 /// one. Some outputs are therefore written twice.
 #[inline(always)]
 pub(crate) fn for_each_overlapping_block<S: Simd, X: Inputs, O>(
@@ -103,23 +103,17 @@ pub(crate) fn for_each_overlapping_block<S: Simd, X: Inputs, O>(
     step: usize,
     mut body: impl FnMut(usize, (X, &mut [O])),
 ) {
-    let len = out.len();
-    if len < step {
-        return body(0, (x.part(0, len), out));
-    }
-    let (mut first, mut blocks) = (0, len / step);
-    loop {
-        let end = first + blocks * step;
-        simd.for_each_block(
-            (x.part(first, blocks * step), &mut out[first..end]),
-            step,
-            #[inline(always)]
-            |start, block| body(first + start, block),
-        );
-        if end == len {
-            return;
-        }
-        (first, blocks) = (len - step, 1);
+    let (len, whole) = (out.len(), out.len() / step * step);
+    #[allow(clippy::redundant_closure, reason = "a call through `&mut` may stay out of line")]
+    simd.for_each_block_interleaved(
+        (x.part(0, whole), &mut out[..whole]),
+        step,
+        #[inline(always)]
+        |start, block| body(start, block),
+    );
+    if whole < len {
+        let start = len.saturating_sub(step);
+        body(start, (x.part(start, len - start), &mut out[start..]));
     }
 }
 

@@ -130,8 +130,8 @@ impl<S: Simd> Multipliers<S> {
         let simd = x.simd();
         let shift = self.exponent.max(simd.splat(0));
         let fits = x.min(simd.splat(i32::MAX) >> shift).max(simd.splat(i32::MIN) >> shift);
-        // The cap leaves room for a zero point.
-        self.shrink(fits << shift).min(simd.splat(1 << 29))
+        // The caps leave room for a zero point.
+        self.shrink(fits << shift).min(simd.splat(1 << 29)).max(simd.splat(-1 << 29))
     }
 }
 

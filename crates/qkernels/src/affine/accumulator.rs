@@ -3,7 +3,7 @@
 use core::marker::PhantomData;
 
 use bytemuck::must_cast_slice_mut;
-use gi_intrinsics::{Cpu, Simd};
+use gi_intrinsics::{Cpu, Simd, Vector};
 
 use super::channels::{Channel, Constants, PerChannel, map_per_axis, map_per_tensor};
 use crate::{
@@ -143,11 +143,11 @@ impl<const FIXED: bool> PerChannel<i32> for Scale<FIXED> {
                 Multipliers { mantissa: factor, exponent: constants.word(simd, EXPONENT, at) }
                     .apply_for_codes(x)
             } else {
-                // Overflow downwards converts to `i32::MIN`, which saturates the right way.
-                (x.round_to_f32() * factor.cast()).min(simd.splat(512.0)).round_to_i32()
+                let steps = x.round_to_f32() * factor.cast();
+                steps.min(simd.splat(512.0)).max(simd.splat(-512.0)).round_to_i32()
             };
             steps + constants.word(simd, ZERO_LEVEL, at)
         });
-        encode(levels, constants.clamp(simd), self.flip).store(out, 0);
+        encode(Vector::narrow(levels), constants.clamp(simd), self.flip).store(out, 0);
     }
 }

@@ -1,6 +1,9 @@
 //! The sum of two quantized tensors.
+//!
+//! The definition takes three fixed-point multiplications. One linear estimate gives the same level
+//! except next to a tie, and with only 65,536 pairs of inputs, it can be tried on all of those.
 
-use core::marker::PhantomData;
+use core::{marker::PhantomData, ops::RangeInclusive};
 
 use bytemuck::must_cast_slice_mut;
 use gi_intrinsics::{Cpu, Simd, Vector};
@@ -8,7 +11,7 @@ use gi_intrinsics::{Cpu, Simd, Vector};
 use crate::{
     Code, Error, Multiplier, QuantParams,
     elementwise::{Elementwise, map, quarters},
-    encode::{Encoder, ONE_LEVEL, levels_unless_near_tie},
+    encode::{Encoder, rarely},
 };
 
 /// LiteRT shifts both inputs left by this much before it scales them.
@@ -28,24 +31,27 @@ const HEADROOM: u32 = 20;
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Adder<Q> {
-    terms: [Term; 2],
-    to_output: Multiplier,
-    /// With the terms' gains, a float estimate that settles all but near ties.
-    offset: f32,
-    margin: i32,
+    definition: Definition,
+    estimate: Estimate,
+    ties: Ties,
     encoder: Encoder,
     code: PhantomData<Q>,
 }
 
-#[derive(Clone, Copy, Debug)]
-struct Term {
-    zero_point: i32,
-    to_common_scale: Multiplier,
-    gain: f32,
+/// How estimates next to a tie are settled.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Ties {
+    /// They are all right as they are.
+    AsEstimated,
+    /// They are all true ties, as with scales in a simple ratio, and go away from zero.
+    AwayFromZero,
+    /// Their block is redone by the definition.
+    Redone,
 }
 
 impl<Q: Code> Adder<Q> {
-    /// Prepares to add codes of `a` and `b`, giving codes of `output`.
+    /// Prepares to add codes of `a` and `b`, giving codes of `output`. It takes some tens of
+    /// microseconds, so keep the result.
     ///
     /// # Errors
     /// [`Error::Multiplier`] if the larger input scale is 2⁴⁹ times the output's, or more.
@@ -54,43 +60,125 @@ impl<Q: Code> Adder<Q> {
         b: QuantParams<Q>,
         output: QuantParams<Q>,
     ) -> Result<Self, Error> {
-        let (one_level, output_scale) = (f64::from(ONE_LEVEL), f64::from(output.scale()));
-        let common_scale = 2.0 * f64::from(a.scale().max(b.scale()));
+        let (scales, output_scale) =
+            ([a, b].map(|input| f64::from(input.scale())), f64::from(output.scale()));
+        let (zero_points, encoder) = ([a.zero_point(), b.zero_point()], Encoder::new(output));
+        let common_scale = 2.0 * scales[0].max(scales[1]);
         let to_output = common_scale / (f64::from(1 << HEADROOM) * output_scale);
-        let gain = |input: QuantParams<Q>| f64::from(input.scale()) / output_scale * one_level;
-        let term = |input: QuantParams<Q>| {
-            let to_common_scale = Multiplier::new(f64::from(input.scale()) / common_scale)?;
-            Ok(Term { zero_point: input.zero_point(), to_common_scale, gain: gain(input) as f32 })
-        };
-
-        // The exact method strays from the real sum by under 3 of its own units. The estimate
-        // rounds five quantities as large as the terms, and three as large as the levels.
-        let largest_terms = f64::from(Q::GREATEST.max(-Q::LEAST)) * (gain(a) + gain(b));
-        let float_error = 5.0 * largest_terms / f64::from(1 << 24) + 4.0;
-        let margin = libm::ceil(3.0 * to_output * one_level + float_error).min(one_level / 2.0);
-
-        let encoder = Encoder::new(output);
-        let zero_points = f64::from(a.zero_point()) * gain(a) + f64::from(b.zero_point()) * gain(b);
-        Ok(Self {
-            terms: [term(a)?, term(b)?],
+        let definition = Definition {
+            zero_points,
+            to_common_scale: [
+                Multiplier::new(scales[0] / common_scale)?,
+                Multiplier::new(scales[1] / common_scale)?,
+            ],
             to_output: Multiplier::new(to_output)?,
-            offset: ((f64::from(encoder.zero) + 0.5) * one_level + margin - zero_points) as f32,
-            margin: margin as i32,
-            encoder,
-            code: PhantomData,
-        })
+        };
+        // The definition strays from the real sum by under 3 of its own units.
+        let estimate = Estimate::new(
+            scales.map(|scale| scale / output_scale),
+            zero_points,
+            encoder.zero,
+            3.0 * to_output,
+        );
+        let ties = estimate.simplest_ties(&definition, Q::LEAST..=Q::GREATEST, encoder.zero);
+        Ok(Self { definition, estimate, ties, encoder, code: PhantomData })
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Definition {
+    zero_points: [i32; 2],
+    to_common_scale: [Multiplier; 2],
+    to_output: Multiplier,
+}
+
+impl Definition {
+    /// The sum, in steps from the output's zero point.
+    fn steps(&self, codes: [i32; 2]) -> i32 {
+        let term =
+            |i: usize| self.to_common_scale[i].apply((codes[i] - self.zero_points[i]) << HEADROOM);
+        self.to_output.apply(term(0) + term(1))
     }
 
-    /// The levels by their definition.
     #[inline(always)]
-    fn exact<S: Simd>(&self, codes: [Vector<i32, S>; 2]) -> Vector<i32, S> {
+    fn vector_steps<S: Simd>(&self, codes: [Vector<i32, S>; 2]) -> Vector<i32, S> {
         let simd = codes[0].simd();
         let mut sum = simd.splat(0);
         for i in 0..2 {
-            let steps = codes[i] - simd.splat(self.terms[i].zero_point);
-            sum += self.terms[i].to_common_scale.splat(simd).shrink(steps << HEADROOM);
+            let steps = codes[i] - simd.splat(self.zero_points[i]);
+            sum += self.to_common_scale[i].splat(simd).shrink(steps << HEADROOM);
         }
-        self.to_output.splat(simd).apply_for_codes(sum) + simd.splat(self.encoder.zero.into())
+        self.to_output.splat(simd).apply_for_codes(sum)
+    }
+}
+
+/// `a·gains[0] + b·gains[1] + offset` is the level plus ½, in fixed point, to within `margin`.
+#[derive(Clone, Copy, Debug)]
+struct Estimate {
+    gains: [i32; 2],
+    offset: i32,
+    fraction_bits: u32,
+    margin: i32,
+    /// The estimate of a sum of 0.
+    zero: i32,
+}
+
+impl Estimate {
+    /// `slack` is how far the definition may be from the real sum, in levels.
+    fn new(ratios: [f64; 2], zero_points: [i32; 2], zero_level: i8, slack: f64) -> Self {
+        let largest = 255.0 * (ratios[0] + ratios[1]) + 130.0;
+        let fraction_bits = (30 - libm::ilogb(largest)).max(1) as u32;
+        let one = f64::from(1 << fraction_bits);
+        let gains = ratios.map(|ratio| libm::rint(ratio * one) as i32);
+        let zero = (2 * i32::from(zero_level) + 1) << (fraction_bits - 1);
+        let offset =
+            (0..2).fold(zero, |sum, i| sum.wrapping_sub(zero_points[i].wrapping_mul(gains[i])));
+        // Each gain is off by up to ½, on up to 255 steps. Ratios too large to estimate at all end
+        // with a margin of half a level, which puts every sum next to a tie.
+        let margin = (257.0 + slack * one).min(one / 2.0) as i32;
+        Self { gains, offset, fraction_bits, margin, zero }
+    }
+
+    #[inline(always)]
+    fn fraction_mask(&self) -> i32 {
+        (1 << self.fraction_bits) - 1
+    }
+
+    /// Tries every pair of codes whose estimate is next to a tie.
+    fn simplest_ties(
+        &self,
+        definition: &Definition,
+        codes: RangeInclusive<i32>,
+        zero_level: i8,
+    ) -> Ties {
+        let (mut as_estimated, mut away_from_zero) = (true, true);
+        let level = |estimate: i32| (estimate >> self.fraction_bits).clamp(-128, 127);
+        let near_tie = |estimate: i32| {
+            estimate.wrapping_add(self.margin) & self.fraction_mask() < 2 * self.margin
+        };
+        let from_b: [i32; 256] =
+            core::array::from_fn(|i| (codes.start() + i as i32).wrapping_mul(self.gains[1]));
+        for a in codes.clone() {
+            let from_a = a.wrapping_mul(self.gains[0]).wrapping_add(self.offset);
+            let estimates = from_b.iter().map(|from_b| from_a.wrapping_add(*from_b));
+            // Without an early exit this vectorizes, and most rows end here.
+            if !estimates.clone().fold(false, |any, estimate| any | near_tie(estimate)) {
+                continue;
+            }
+            for (b, estimate) in
+                codes.clone().zip(estimates).filter(|&(_, estimate)| near_tie(estimate))
+            {
+                let want =
+                    definition.steps([a, b]).saturating_add(zero_level.into()).clamp(-128, 127);
+                let nudge = if estimate > self.zero { self.margin } else { -self.margin };
+                as_estimated &= level(estimate) == want;
+                away_from_zero &= level(estimate.wrapping_add(nudge)) == want;
+            }
+            if !as_estimated && !away_from_zero {
+                return Ties::Redone;
+            }
+        }
+        if as_estimated { Ties::AsEstimated } else { Ties::AwayFromZero }
     }
 }
 
@@ -110,26 +198,49 @@ pub fn add<Q: Code>(
     adder: &Adder<Q>,
     out: &mut [Q],
 ) -> Result<(), Error> {
-    map(cpu, (a, b), *adder, must_cast_slice_mut(out))
+    let out = must_cast_slice_mut(out);
+    match adder.ties {
+        Ties::AsEstimated => map(cpu, (a, b), Add::<Q, false>(*adder), out),
+        _ => map(cpu, (a, b), Add::<Q, true>(*adder), out),
+    }
 }
 
-impl<Q: Code> Elementwise<(&[Q], &[Q])> for Adder<Q> {
+#[derive(Clone, Copy)]
+struct Add<Q, const MINDS_TIES: bool>(Adder<Q>);
+
+impl<Q: Code, const MINDS_TIES: bool> Elementwise<(&[Q], &[Q])> for Add<Q, MINDS_TIES> {
     type Out = u8;
 
     #[inline(always)]
     fn block<S: Simd>(&self, simd: S, _: usize, (a, b): (&[Q], &[Q]), out: &mut [u8]) {
-        let codes = quarters!(simd, |at| [simd.load_as::<i32, Q>(a, at), simd.load_as(b, at)]);
-        let lanes = simd.lanes::<i32>();
-        let estimates = quarters!(simd, |at| {
-            let [a, b] = codes[at / lanes];
-            let from_a =
-                a.round_to_f32().mul_add(simd.splat(self.terms[0].gain), simd.splat(self.offset));
-            b.round_to_f32().mul_add(simd.splat(self.terms[1].gain), from_a)
+        let Adder { definition, estimate, ties, encoder, .. } = &self.0;
+        let (lanes, margin) = (simd.lanes::<i32>(), simd.splat(estimate.margin));
+        let mut sums = quarters!(simd, |at| {
+            let from_a = simd.load_as::<i32, Q>(a, at) * simd.splat(estimate.gains[0]);
+            from_a
+                + simd.splat(estimate.offset)
+                + simd.load_as(b, at) * simd.splat(estimate.gains[1])
         });
-        let levels = match levels_unless_near_tie(estimates, self.margin) {
-            Some(levels) => levels,
-            None => quarters!(simd, |at| self.exact(codes[at / lanes])),
-        };
-        self.encoder.encode(levels).store(out, 0);
+        if MINDS_TIES && *ties == Ties::AwayFromZero {
+            for k in 0..4 {
+                sums[k] += sums[k]
+                    .gt(simd.splat(estimate.zero))
+                    .select(margin, simd.splat(-estimate.margin));
+            }
+        } else if MINDS_TIES {
+            let mask = simd.splat(estimate.fraction_mask());
+            let [p, q, r, s] = quarters!(simd, |at| (sums[at / lanes] + margin) & mask);
+            if p.min(q).min(r.min(s)).lt(margin + margin).any() {
+                rarely();
+                let levels = quarters!(simd, |at| {
+                    definition.vector_steps([simd.load_as(a, at), simd.load_as(b, at)])
+                        + simd.splat(encoder.zero.into())
+                });
+                return encoder.encode(levels).store(out, 0);
+            }
+        }
+        encoder
+            .encode(quarters!(simd, |at| sums[at / lanes] >> estimate.fraction_bits))
+            .store(out, 0);
     }
 }

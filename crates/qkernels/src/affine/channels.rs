@@ -31,8 +31,10 @@ pub(super) struct Channel {
 pub(super) trait Constants: Copy {
     /// Word `index` for the elements from `at` on.
     fn word<S: Simd>(self, simd: S, index: usize, at: usize) -> Vector<i32, S>;
+    /// False if the clamp is known to be the whole type.
+    fn clamps(self) -> bool;
     /// The least and greatest level for the whole block.
-    fn clamp<S: Simd>(self, simd: S) -> [Vector<u8, S>; 2];
+    fn clamp<S: Simd>(self, simd: S) -> [Vector<i8, S>; 2];
 }
 
 /// An [`Elementwise`] operation whose constants may vary by channel.
@@ -122,7 +124,12 @@ impl Constants for Channel {
     }
 
     #[inline(always)]
-    fn clamp<S: Simd>(self, simd: S) -> [Vector<u8, S>; 2] {
+    fn clamps(self) -> bool {
+        (self.encoder.least, self.encoder.greatest) != (i8::MIN, i8::MAX)
+    }
+
+    #[inline(always)]
+    fn clamp<S: Simd>(self, simd: S) -> [Vector<i8, S>; 2] {
         [simd.splat(self.encoder.least), simd.splat(self.encoder.greatest)]
     }
 }
@@ -139,7 +146,7 @@ impl<T, K: PerChannel<T>> Elementwise<&[T]> for (K, Channel) {
 /// Constants for each of [`TILE`] elements, and room for [`Tile::fill`] to run over.
 struct Tile {
     words: [[i32; TILE + FILL]; WORDS],
-    clamp: [[u8; TILE + FILL]; 2],
+    clamp: [[i8; TILE + FILL]; 2],
 }
 
 /// Stores of a fixed size beat a `fill` of a few elements. The next run overwrites the excess.
@@ -168,7 +175,12 @@ impl Constants for (&Tile, usize) {
     }
 
     #[inline(always)]
-    fn clamp<S: Simd>(self, simd: S) -> [Vector<u8, S>; 2] {
+    fn clamps(self) -> bool {
+        true
+    }
+
+    #[inline(always)]
+    fn clamp<S: Simd>(self, simd: S) -> [Vector<i8, S>; 2] {
         [simd.load(&self.0.clamp[0], self.1), simd.load(&self.0.clamp[1], self.1)]
     }
 }

@@ -2,14 +2,13 @@
 
 use core::marker::PhantomData;
 
-use bytemuck::must_cast_slice_mut;
 use gi_intrinsics::{Cpu, Simd, Vector};
 
 use super::channels::{Channel, Constants, PerChannel, map_per_axis, map_per_tensor};
 use crate::{
     Axis, Code, Error, Float, QuantParams, Rounding,
     elementwise::quarters,
-    encode::{Encoder, ONE_LEVEL, encode, levels_unless_near_tie},
+    encode::{Encoder, rarely},
 };
 
 /// `clamp(round(x / scale) + zero_point)` for each element.
@@ -39,7 +38,7 @@ pub fn quantize<F: Float, Q: Code>(
     params: QuantParams<Q>,
     out: &mut [Q],
 ) -> Result<(), Error> {
-    map_per_tensor(cpu, x, Quantize::new::<Q>(), channel(&params), must_cast_slice_mut(out))
+    map_per_tensor(cpu, x, Quantize(PhantomData), channel(&params), out)
 }
 
 /// [`quantize`] with one entry of `params` for each index of `axis`.
@@ -63,13 +62,16 @@ pub fn quantize_per_axis<F: Float, Q: Code>(
     params: &[QuantParams<Q>],
     out: &mut [Q],
 ) -> Result<(), Error> {
-    map_per_axis(cpu, x, axis, Quantize::new::<Q>(), params, channel, must_cast_slice_mut(out))
+    map_per_axis(cpu, x, axis, Quantize(PhantomData), params, channel, out)
 }
 
-/// Bounds the estimate's error, in 65536ths of a level. Quotients that decide a code are below
+/// One step, in the 16.16 fixed point of the estimates.
+const ONE_STEP: f32 = 65536.0;
+
+/// Bounds the estimate's error, in 65536ths of a step. Quotients that decide a code are below
 /// 256, so the rounded gain costs at most 1, and the division that it stands for, the product, the
 /// sum and the conversion at most ½ each.
-const MARGIN: i32 = 4;
+const MARGIN: u8 = 4;
 
 const GAIN: usize = 0;
 const OFFSET: usize = 1;
@@ -79,49 +81,52 @@ const AWAY: usize = 3;
 
 #[inline]
 fn channel<Q: Code>(params: &QuantParams<Q>) -> Channel {
-    let encoder = Encoder::new(*params);
     let mut words = [0; 4];
-    words[GAIN] = (ONE_LEVEL / params.scale()).to_bits() as i32;
-    words[OFFSET] = ((f32::from(encoder.zero) + 0.5) * ONE_LEVEL + MARGIN as f32).to_bits() as i32;
+    words[GAIN] = (ONE_STEP / params.scale()).to_bits() as i32;
+    words[OFFSET] =
+        ((params.zero_point() as f32 + 0.5) * ONE_STEP + f32::from(MARGIN)).to_bits() as i32;
     words[SCALE] = params.scale().to_bits() as i32;
     words[AWAY] = (params.rounding() == Rounding::Away).into();
-    Channel { words, encoder }
+    Channel { words, encoder: Encoder::new(*params) }
 }
 
 #[derive(Clone, Copy)]
-struct Quantize<F> {
-    flip: u8,
-    input: PhantomData<F>,
-}
+struct Quantize<Q>(PhantomData<Q>);
 
-impl<F> Quantize<F> {
-    fn new<Q: Code>() -> Self {
-        Self { flip: Q::FLIP, input: PhantomData }
-    }
-}
+impl<F: Float, Q: Code> PerChannel<F> for Quantize<Q> {
+    type Out = Q;
 
-impl<F: Float> PerChannel<F> for Quantize<F> {
-    type Out = u8;
-
+    /// Estimates `(code + ½)·65536 + MARGIN`. Its integer part is the code, unless its fraction is
+    /// under twice the margin. NaN and overflow convert to a fraction of 0.
     #[inline(always)]
-    fn block<S: Simd>(self, simd: S, constants: impl Constants, x: &[F], out: &mut [u8]) {
-        let x = quarters!(simd, |at| simd.load_as::<f32, F>(x, at));
-        let lanes = simd.lanes::<f32>();
-        let estimates = quarters!(simd, |at| {
-            x[at / lanes].mul_add(
-                constants.word(simd, GAIN, at).cast(),
-                constants.word(simd, OFFSET, at).cast(),
-            )
+    fn block<S: Simd>(self, simd: S, constants: impl Constants, x: &[F], out: &mut [Q]) {
+        let [a, b, c, d] = quarters!(simd, |at| {
+            let (gain, offset) = (constants.word(simd, GAIN, at), constants.word(simd, OFFSET, at));
+            simd.load_as::<f32, F>(x, at).mul_add(gain.cast(), offset.cast()).round_to_i32()
         });
-        let levels = match levels_unless_near_tie(estimates, MARGIN) {
-            Some(levels) => levels,
-            None => quarters!(simd, |at| divide(x[at / lanes], constants, at)),
-        };
-        encode(levels, constants.clamp(simd), self.flip).store(out, 0);
+        write([a >> 16, b >> 16, c >> 16, d >> 16], constants, out);
+
+        let least = a.cast::<u16>().min(b.cast()).min(c.cast::<u16>().min(d.cast()));
+        let high_bits = least & simd.splat(0x1_0000 - 2 * u32::from(MARGIN)).cast();
+        // The integer parts were masked to 0, so they never equal their 1.
+        if high_bits.eq(simd.splat(0x1_0000u32).cast()).any() {
+            rarely();
+            write(quarters!(simd, |at| divide(simd.load_as(x, at), constants, at)), constants, out);
+        }
     }
 }
 
-/// The levels by their definition.
+#[inline(always)]
+fn write<Q: Code, S: Simd>(codes: [Vector<i32, S>; 4], constants: impl Constants, out: &mut [Q]) {
+    let (simd, mut codes) = (codes[0].simd(), Q::saturate(codes));
+    if constants.clamps() {
+        let ([least, greatest], flip) = (constants.clamp(simd), simd.splat(Q::FLIP).cast());
+        codes = codes.max(least.cast() ^ flip).min(greatest.cast() ^ flip);
+    }
+    codes.store(out, 0);
+}
+
+/// The codes by their definition.
 #[inline(always)]
 fn divide<S: Simd>(x: Vector<f32, S>, constants: impl Constants, at: usize) -> Vector<i32, S> {
     let simd = x.simd();

@@ -73,15 +73,18 @@ struct Line {
     zero_point: u8,
     flip: u8,
     high_whole: [u8; 16],
-    /// The least rank that carries.
+    /// The greatest rank that does not carry, as an `i8`.
     high_carry: [u8; 16],
     low_whole: [u8; 16],
     low_rank: [u8; 16],
-    /// Steps wrap, so the lowest 16 codes may share a `high` with the highest. This XOR mends them.
+    /// Steps wrap, so the lowest 16 codes may share a `high` with the highest. This XOR mends
+    /// them, from [`LAST_PATCHED`] down.
     patch: [u8; 16],
-    /// The levels at which the table stops being constant, and its values beyond them.
-    ends: [(u8, u8); 2],
+    /// The input levels at which the table stops being constant, and its values beyond them.
+    ends: [(i8, u8); 2],
 }
+
+const LAST_PATCHED: i8 = i8::MIN + 15;
 
 impl Line {
     fn new(
@@ -95,27 +98,30 @@ impl Line {
         let fraction = |product: i64| product & ((1 << bits) - 1);
         let low_product: [i64; 16] = array::from_fn(|low| low as i64 * mantissa);
         let high_product: [i64; 16] = array::from_fn(|high| {
-            let negative = 16 * high > usize::from(!(zero_point ^ flip));
+            let negative = 16 * high > usize::from(zero_point ^ flip ^ 0x7f);
             (16 * high as i64 - 256 * i64::from(negative)) * mantissa
                 + multiplier.rounding(negative)
         });
         let rank = |of: i64| low_product.iter().filter(|&&low| fraction(low) < of).count() as u8;
         let high_whole =
             high_product.map(|product| ((product >> bits) + i64::from(output_zero)) as u8);
-        let high_carry = high_product.map(|product| rank((1 << bits) - fraction(product)));
+        let high_carry =
+            high_product.map(|product| rank((1 << bits) - fraction(product)).wrapping_sub(1));
         let low_whole = low_product.map(|product| (product >> bits) as u8);
         let low_rank = low_product.map(|product| rank(fraction(product)));
 
-        let wanted = |level: u8| table[usize::from(level ^ flip)];
-        let patch = array::from_fn(|level| {
+        let wanted = |level: i8| table[usize::from(level as u8 ^ flip)];
+        let patch = array::from_fn(|index| {
+            let level = LAST_PATCHED - index as i8;
             let steps = usize::from((level as u8 ^ flip).wrapping_sub(zero_point));
             let (high, low) = (steps / 16, steps % 16);
-            let carry = u8::from(low_rank[low] >= high_carry[high]);
-            wanted(level as u8) ^ high_whole[high].wrapping_add(low_whole[low]).wrapping_add(carry)
+            let carry = u8::from(low_rank[low] as i8 > high_carry[high] as i8);
+            wanted(level) ^ high_whole[high].wrapping_add(low_whole[low]).wrapping_add(carry)
         });
-        let bottom = (0..=255).rfind(|&level| wanted(level) == wanted(0)).unwrap_or(0);
-        let top = (0..=255).find(|&level| wanted(level) == wanted(255)).unwrap_or(255);
-        let ends = [(bottom, wanted(0)), (top, wanted(255))];
+        let (least, greatest) = (wanted(i8::MIN), wanted(i8::MAX));
+        let bottom = (i8::MIN..=i8::MAX).rfind(|&level| wanted(level) == least).unwrap_or(i8::MIN);
+        let top = (i8::MIN..=i8::MAX).find(|&level| wanted(level) == greatest).unwrap_or(i8::MAX);
+        let ends = [(bottom, least), (top, greatest)];
         Self { zero_point, flip, high_whole, high_carry, low_whole, low_rank, patch, ends }
     }
 
@@ -124,16 +130,16 @@ impl Line {
         let simd = codes.simd();
         let steps = codes - simd.splat(self.zero_point);
         let (high, low) = (steps >> 4, steps & simd.splat(15));
-        let no_carry =
-            low.lookup(self.low_rank).cast::<i8>().lt(high.lookup(self.high_carry).cast());
-        let carry = no_carry.cast().select(simd.splat(0), simd.splat(1));
+        let carry = low.lookup(self.low_rank).cast::<i8>().gt(high.lookup(self.high_carry).cast());
+        let carry = carry.cast().select(simd.splat(1), simd.splat(0));
         let line = high.lookup(self.high_whole) + low.lookup(self.low_whole) + carry;
 
-        let levels = codes ^ simd.splat(self.flip);
-        let line = line ^ levels.saturating_add(simd.splat(128 - 16)).lookup(self.patch);
+        let levels = (codes ^ simd.splat(self.flip)).cast::<i8>();
+        let line =
+            line ^ simd.splat(LAST_PATCHED).saturating_sub(levels).cast::<u8>().lookup(self.patch);
         let [(bottom, least), (top, greatest)] = self.ends;
-        let line = levels.gt(simd.splat(bottom)).select(line, simd.splat(least));
-        levels.lt(simd.splat(top)).select(line, simd.splat(greatest))
+        let line = levels.gt(simd.splat(bottom)).cast().select(line, simd.splat(least));
+        levels.lt(simd.splat(top)).cast().select(line, simd.splat(greatest))
     }
 }
 

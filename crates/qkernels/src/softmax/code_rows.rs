@@ -17,10 +17,10 @@ use crate::{
 
 impl<I: Code, const INTEGER: bool> LongRow<&[I]> for TableForm<'_, INTEGER> {
     #[inline(always)]
-    fn row<S: Simd>(self, simd: S, x: &[I], out: &mut [u8]) {
+    fn row<S: Simd>(self, simd: S, x: &[I], ahead: usize, out: &mut [u8]) {
         let x = &x[..out.len()];
         let max = row_max(simd, x);
-        let factor = self.factor(self.row_sum(x, max));
+        let factor = self.factor(self.row_sum(x, max, ahead));
 
         // By distance from the maximum, XORed with the code of probability 0.
         let (mut outputs, mut above_zero) = ([0u8; 256], 0);
@@ -58,8 +58,8 @@ fn distance<I: Code>(code: I, max: I) -> usize {
 
 impl<const INTEGER: bool> TableForm<'_, INTEGER> {
     #[inline(always)]
-    fn row_sum<I: Code, S: Simd>(self, x: &[I], max: Vector<I, S>) -> Vector<f32, S> {
-        let (simd, ahead) = (max.simd(), x.len().max(1024));
+    fn row_sum<I: Code, S: Simd>(self, x: &[I], max: Vector<I, S>, ahead: usize) -> Vector<f32, S> {
+        let simd = max.simd();
         let (mut sum, float_max) = (RowSum::new(simd), max.widen::<f32>(0));
         simd.for_each_block(
             x,

@@ -94,8 +94,8 @@ impl Form for Exp {
 impl<X: Source<f32>> LongRow<X> for Exp {
     /// The maximum may drop a NaN, but its weight is NaN, and so then is the sum.
     #[inline(always)]
-    fn row<S: Simd>(self, simd: S, x: X, out: &mut [f32]) {
-        let (block, lanes, row_len) = (simd.lanes::<u8>(), simd.lanes::<f32>(), out.len());
+    fn row<S: Simd>(self, simd: S, x: X, ahead: usize, out: &mut [f32]) {
+        let (block, lanes) = (simd.lanes::<u8>(), simd.lanes::<f32>());
         let nothing = simd.splat(f32::NEG_INFINITY);
         let mut max = nothing;
         simd.for_each_block(
@@ -110,17 +110,17 @@ impl<X: Source<f32>> LongRow<X> for Exp {
         let max = max.fold_lanes(Vector::max);
 
         let mut sum = RowSum::new(simd);
-        // This pass has time to spare for memory: it fetches what the next row will need.
-        let ahead = row_len.max(512);
         simd.for_each_block(
             &mut *out,
             block,
             #[inline(always)]
             |start, out| {
                 let x = x.skip(start);
-                for line in 0..block.div_ceil(16) {
-                    simd.prefetch(x.of(out), ahead + 16 * line);
-                    simd.prefetch(out, 512 + 16 * line);
+                if ahead > 0 {
+                    for line in 0..block.div_ceil(16) {
+                        simd.prefetch(x.of(out), ahead + 16 * line);
+                        simd.prefetch(out, 512 + 16 * line);
+                    }
                 }
                 let weights =
                     self.fine(quarters!(simd, |at| simd.load_or(x.of(out), at, nothing) - max));

@@ -35,7 +35,8 @@ pub(super) trait Form: Copy + Sync {
 
 /// A form's way through one long row of `X`.
 pub(super) trait LongRow<X>: Form {
-    fn row<S: Simd>(self, simd: S, x: X, out: &mut [Self::Out]);
+    /// Its slowest pass prefetches the input that lies `ahead`, for a later row.
+    fn row<S: Simd>(self, simd: S, x: X, ahead: usize, out: &mut [Self::Out]);
 }
 
 /// Where the input is: in a slice of its own, or in the output.
@@ -125,8 +126,10 @@ impl<F: LongRow<X>, X: Source<F::Out>> Kernel for LongRows<'_, X, F> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
         let Self { x, row_len, form, out } = self;
+        // A small input is likely to be cached, and prefetching would only get in the way.
+        let ahead = if out.len() >= GRAIN { row_len.max(1024) } else { 0 };
         for (row, out) in out.chunks_exact_mut(row_len).enumerate() {
-            form.row(simd, x.skip(row * row_len), out);
+            form.row(simd, x.skip(row * row_len), ahead, out);
         }
     }
 }

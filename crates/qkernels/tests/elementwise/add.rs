@@ -56,9 +56,21 @@ fn all_pairs_for_a_fine_output() {
     }
 }
 
+/// Simple ratios make true ties, and ratios just off them make sums that only look like ties.
+#[test]
+fn all_pairs_with_many_ties() {
+    for scales in [[0.5, 0.5, 1.0], [0.01, 0.02, 0.06], [0.5, 0.250_001, 1.0], [0.1, 1e-7, 0.4]] {
+        check_all_pairs::<u8>([
+            params(scales[0], 120),
+            params(scales[1], 3),
+            params(scales[2], 77),
+        ]);
+    }
+}
+
 #[test]
 fn every_length() {
-    for params in [[0.02, 0.031, 0.043], [0.5, 0.5, 1.0]]
+    for params in [[0.02, 0.031, 0.043], [0.5, 0.5, 1.0], [0.5, 0.250_001, 1.0]]
         .map(|scales| scales.map(|scale| params::<i8>(scale, -3)))
     {
         let adder = Adder::new(params[0], params[1], params[2]).unwrap();
