@@ -109,8 +109,8 @@ impl Sums {
         let qstats::Comparison { sqnr, cosine, clip_rate, .. } = comparison;
         tensor.cost = Cost { sqnr, cosine, clip_rate, measured: true };
 
-        // Beside masks, the first pass knows the minimum only to within a bin. If the true one
-        // gets another code, the clipped values were counted against the wrong bound.
+        // Beside masks, the first pass knows a minimum of -4096 or less only to within a bin. If
+        // the true one gets another code, clipped values were counted against the wrong bound.
         if let ([assumed], 1..) = (&pass.extremes[..], statistics.masked) {
             let exact = Range::new(summary.min as f32, summary.max as f32)?;
             let bounds = |extremes| tensor.quantizer.restore_ends(cpu, &[extremes]);

@@ -62,8 +62,8 @@ fn figures_agree_with_plain_arithmetic_on_every_grid() {
 #[test]
 fn the_clip_rate_beside_masks_is_that_of_the_kept_values() {
     let work = Workspace::new();
-    // The minimum is at the near end of its bin, and one code from the far end.
-    let kept = [-4.0001, -3.0, -2.0, -0.5];
+    // The minimum is at the near end of its bin, and two codes from the far end.
+    let kept = [-8192.5, -6000.0, -4000.0, -1000.0];
     work.save("a", &[("x", &Array::flat(&[&kept[..], &[-1e9]].concat()))]);
     check_cost(&work.x("calibrate a --method minmax"), &kept, |_| 0, [-128.0, 127.0]);
 }

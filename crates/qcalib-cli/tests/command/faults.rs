@@ -48,8 +48,8 @@ fn masks_are_left_out_of_every_figure_with_a_warning() {
             assert_eq!((&masked["masked"], &masked["count"]), (&2000.into(), &6000.into()));
             assert_eq!(masked["min"], clean["min"]);
             assert_near(&masked["std"], number(&clean["std"]), 1e-12);
-            assert_near(&masked["scale"], number(&clean["scale"]), 0.03 * number(&clean["scale"]));
-            assert_near(&masked["sqnr"], number(&clean["sqnr"]), 0.5);
+            assert_eq!(range(&masked), range(&clean));
+            assert_near(&masked["sqnr"], number(&clean["sqnr"]), 1e-9);
         }
         work.run("calibrate masked").ok().says(&["warning: x: left out 2000 mask values"]);
         for options in ["", "--symmetric", "--method minmax", "--axis 0 --method minmax"] {
