@@ -12,8 +12,8 @@ use crate::cargo::{Build, LIBRARIES};
 use crate::workspace::{tool_dir, tracked_files};
 
 /// The tokens of the back ends whose features the rest of a binary lacks.
-const TOKENS: [&str; 3] = ["x86::Sse42", "x86::Avx2", "x86::Avx512"];
-const ENTRY: &str = ">::enter::<";
+const TOKENS: [&str; 3] = ["::Sse42>", "::Avx2>", "::Avx512>"];
+const ENTRY: &str = "::enter::<";
 
 pub(crate) fn check(sh: &Shell) -> Result<()> {
     // These binaries call every operation on every type. The v0 names show generic arguments.
@@ -24,6 +24,11 @@ pub(crate) fn check(sh: &Shell) -> Result<()> {
     let listing = cmd!(sh, "nm --demangle --defined-only --just-symbols {binaries...}").read()?;
     let symbols: BTreeSet<&str> = listing.lines().collect();
 
+    // If a token were renamed, the search below would find nothing.
+    for token in TOKENS {
+        let entry = format!("{token}{ENTRY}");
+        ensure!(listing.contains(&entry), "no entry point is named like `{entry}`");
+    }
     let strays: Vec<&str> = symbols.iter().copied().filter(|symbol| is_stray(symbol)).collect();
     ensure!(
         strays.is_empty(),
@@ -60,8 +65,7 @@ pub(crate) fn check(sh: &Shell) -> Result<()> {
 fn is_stray(symbol: &str) -> bool {
     let is_intrinsic = symbol.contains("core_arch") && !symbol.ends_with("::_xgetbv");
     // An entry point names its token once, as the type that it belongs to.
-    let rest = symbol.strip_prefix("<gi_intrinsics::isa::").and_then(|rest| rest.split_once(ENTRY));
-    let rest = rest.map_or(symbol, |(_, kernel)| kernel);
+    let rest = symbol.split_once(ENTRY).map_or(symbol, |(_, kernel)| kernel);
     is_intrinsic || TOKENS.iter().any(|token| rest.contains(token))
 }
 

@@ -88,7 +88,8 @@ impl Suite {
             let (conformance, native_ranges) = (build.binary("conformance")?, ranges.to_owned());
             anyhow::Ok(EndToEnd { conformance, ranges: build.binary("ranges")?, native_ranges })
         };
-        let tests = build.0.iter().filter(wanted).cloned().collect();
+        let tests: Vec<Executable> = build.0.iter().filter(wanted).cloned().collect();
+        ensure!(tests.is_empty() == libraries.is_empty(), "cargo built no test of {libraries:?}");
         Ok(Self { tests, filter, end_to_end: native.map(end_to_end).transpose()? })
     }
 
@@ -120,7 +121,7 @@ impl Suite {
             command.args(&self.filter).current_dir(&test.package_dir);
             passed += count_passed(&run(&mut command, &format!("{package}/{}", test.name))?)?;
         }
-        ensure!(passed > 0, "no test ran");
+        ensure!(passed > 0 || self.tests.is_empty(), "no test ran");
         let mut done = format!("{passed} tests");
 
         if let Some(EndToEnd { conformance, ranges, native_ranges }) = &self.end_to_end {

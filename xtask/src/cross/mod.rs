@@ -34,6 +34,9 @@ pub(crate) struct Args {
     /// Test only this library, and run no conformance vectors or ranges
     #[arg(short, long, value_parser = LIBRARIES)]
     package: Option<String>,
+    /// Run only the conformance vectors and ranges
+    #[arg(long, conflicts_with_all = ["test", "package"])]
+    no_tests: bool,
     /// Use conda-forge's Rust 1.94 even where rustup has the targets
     #[arg(long)]
     conda: bool,
@@ -88,19 +91,33 @@ impl Args {
     }
 
     fn parts(&self) -> &[Part] {
-        match (&self.parts[..], self.is_whole()) {
+        match (&self.parts[..], self.has_end_to_end() && !self.no_tests) {
             ([], true) => Part::value_variants(),
             ([], false) => &[Part::Aarch64, Part::X86],
             (parts, _) => parts,
         }
     }
 
-    fn is_whole(&self) -> bool {
+    /// Whether the conformance vectors and ranges are run.
+    fn has_end_to_end(&self) -> bool {
         self.test.is_none() && self.package.is_none()
     }
 
+    /// The libraries whose tests are run.
     fn libraries(&self) -> Vec<&str> {
-        self.package.as_deref().map_or(LIBRARIES.to_vec(), |package| vec![package])
+        let wanted = |name: &&str| self.package.as_ref().is_none_or(|package| package == name);
+        LIBRARIES.into_iter().filter(|name| !self.no_tests && wanted(name)).collect()
+    }
+
+    /// The cargo subcommand and its arguments that build what is run.
+    fn build(&self) -> (&str, Vec<&str>) {
+        if self.no_tests {
+            return ("build", vec!["-p", "testkit", "--bins"]);
+        }
+        // testkit's tests bring its binaries with them.
+        let mut packages = self.libraries();
+        packages.extend(self.has_end_to_end().then_some("testkit"));
+        ("test", [select(&packages), vec!["--no-run", "--all-features", "--tests"]].concat())
     }
 }
 
@@ -108,26 +125,14 @@ pub(crate) fn run(sh: &Shell, args: &Args) -> Result<()> {
     let start = Instant::now();
     let toolchain = prepare(sh, args)?;
     let mut lines = Vec::new();
-    // The native build is shared: it holds the x86 tests, and gives the ranges to compare with.
-    let mut native = None;
     for &part in args.parts() {
         match part {
-            Part::Aarch64 | Part::X86 => {
-                if native.is_none() && (part == Part::X86 || args.is_whole()) {
-                    native = Some(build_native(sh, args)?);
-                }
-                let foreign = (part == Part::Aarch64)
-                    .then(|| build_aarch64(sh, args, &toolchain))
-                    .transpose()?;
-                let models: &[Model] =
-                    if foreign.is_some() { &AARCH64_MODELS } else { &X86_MODELS };
-                let builds = foreign.iter().chain(&native).collect::<Vec<_>>();
-                let reference = native.as_ref().filter(|_| args.is_whole());
-                lines.extend(
-                    Suite::new(builds[0], &args.libraries(), args.test.clone(), reference)?
-                        .run(models),
-                );
+            Part::Aarch64 => {
+                let (subcommand, selection) = args.build();
+                let build = Build::run(toolchain.cargo(sh, subcommand, AARCH64)?.args(selection))?;
+                lines.extend(emulate(sh, args, &build, &AARCH64_MODELS)?);
             }
+            Part::X86 => lines.extend(emulate(sh, args, &build_native(sh, args)?, &X86_MODELS)?),
             Part::BareMetal => {
                 lines.push(lint(sh, &toolchain, BARE_METAL, &["--no-default-features"]))
             }
@@ -175,21 +180,16 @@ fn prepare(sh: &Shell, args: &Args) -> Result<Toolchain> {
     }
 }
 
-/// The packages whose tests are built. testkit's bring its two binaries with them.
-fn tested_packages(args: &Args) -> Vec<&str> {
-    let mut packages = args.libraries();
-    packages.extend(args.is_whole().then_some("testkit"));
-    [select(&packages), vec!["--all-features", "--tests"]].concat()
-}
-
 fn build_native(sh: &Shell, args: &Args) -> Result<Build> {
-    let selection =
-        if args.reuse_workspace_build { vec!["--workspace"] } else { tested_packages(args) };
-    Build::run(cmd!(sh, "cargo test --no-run {selection...}"))
+    let workspace = ("test", vec!["--no-run", "--workspace"]);
+    let (subcommand, selection) = if args.reuse_workspace_build { workspace } else { args.build() };
+    Build::run(cmd!(sh, "cargo {subcommand} {selection...}"))
 }
 
-fn build_aarch64(sh: &Shell, args: &Args, toolchain: &Toolchain) -> Result<Build> {
-    Build::run(toolchain.cargo(sh, "test", AARCH64)?.arg("--no-run").args(tested_packages(args)))
+fn emulate(sh: &Shell, args: &Args, build: &Build, models: &[Model]) -> Result<Vec<Line>> {
+    // The native build gives the ranges to compare with.
+    let native = args.has_end_to_end().then(|| build_native(sh, args)).transpose()?;
+    Ok(Suite::new(build, &args.libraries(), args.test.clone(), native.as_ref())?.run(models))
 }
 
 fn lint(sh: &Shell, toolchain: &Toolchain, target: &str, features: &[&str]) -> Line {
