@@ -67,11 +67,9 @@ impl<const INTEGER: bool> TableForm<'_, INTEGER> {
             #[inline(always)]
             |start, x| {
                 simd.prefetch(x, ahead);
-                let weights =
-                    self.weigh(quarters!(simd, |at| simd.load_or(x, at, float_max) - float_max));
                 let weights = quarters!(simd, |at| {
-                    let present = simd.first_lanes(x.len().saturating_sub(at));
-                    present.select(weights[at / simd.lanes::<f32>()], simd.splat(0.0))
+                    let weight = self.weigh(simd.load_or(x, at, float_max) - float_max);
+                    simd.first_lanes(x.len().saturating_sub(at)).select(weight, simd.splat(0.0))
                 });
                 sum.add(start, weights);
             },

@@ -1,92 +1,71 @@
 //! The vector exponential.
 
+use core::{f64::consts::LOG2_E, ops::RangeInclusive};
+
 use gi_intrinsics::{Simd, Vector};
 
-/// Minimax fits of (2ʳ − 1)/r on [−½, ½], highest power first: relative errors of 9·10⁻⁸ and 10⁻⁴.
-#[allow(clippy::approx_constant, reason = "the fit is near ln 2, not at it")]
-const FINE: [f32; 5] = [0.001_326_472_5, 0.009_671_515, 0.055_507_34, 0.240_222_42, 0.693_147];
-const COARSE: [f32; 3] = [0.055_008_91, 0.242_211_04, 0.693_282_96];
+/// Rates whose fifth powers, and so the polynomial's coefficients, fit `f32`.
+pub(super) const RATES: RangeInclusive<f32> = 1e-6..=1e6;
 
 /// Adding this rounds to an integer n, and leaves n + 127, the exponent field of 2ⁿ, in the low bits.
 const ROUNDER: f32 = 12_582_912.0 + 127.0;
 
-/// x ↦ exp(rate·x). Results must not overflow. NaN stays NaN, and results below 2⁻¹²⁶·⁵ are 0.
+/// x ↦ exp(rate·x), as a power of two times a polynomial of degree `N` in what is left of x.
+///
+/// NaN stays NaN, and results below 2⁻¹²⁶·⁵ are 0. Results must not overflow.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Exp {
-    /// rate·log₂e as the sum of two floats.
-    rate: [f32; 2],
+pub(super) struct Exp<const N: usize> {
+    binades_per_unit: f32,
+    units_per_binade: f32,
     /// The argument whose power of two has an exponent field of 0.
     floor: f32,
+    /// Of x, x², …; the constant term is 1.
+    coefficients: [f32; N],
 }
 
-impl Exp {
-    /// Rates whose constants neither overflow nor underflow.
-    pub(super) const RATES: core::ops::RangeInclusive<f32> = 1e-30..=1e30;
-
+impl Exp<5> {
+    /// At a rate of 1, within 6 ULP where multiply-add is fused, and 6 + |x| ULP elsewhere.
     #[inline]
-    pub(super) fn new(rate: f32) -> Self {
-        let exact = f64::from(rate) * core::f64::consts::LOG2_E;
-        let high = exact as f32;
-        Self { rate: [high, (exact - f64::from(high)) as f32], floor: -127.0 / high }
+    #[allow(clippy::approx_constant, reason = "the fit is near ln 2, not at it")]
+    pub(super) fn fine(rate: f32) -> Self {
+        Self::new(rate, [0.693_147, 0.240_222_42, 0.055_507_34, 0.009_671_515, 0.001_326_472_5])
+    }
+}
+
+impl Exp<3> {
+    /// Within about 10⁻⁴ of the result: a fortieth of a step of an 8-bit output.
+    #[inline]
+    pub(super) fn coarse(rate: f32) -> Self {
+        Self::new(rate, [0.693_282_96, 0.242_211_04, 0.055_008_91])
+    }
+}
+
+impl<const N: usize> Exp<N> {
+    /// `fit` is the minimax polynomial for 2ʳ on [−½, ½], by relative error.
+    #[inline]
+    fn new(rate: f32, fit: [f64; N]) -> Self {
+        let binades_per_unit = f64::from(rate) * LOG2_E;
+        let (units_per_binade, mut power) = ((1.0 / binades_per_unit) as f32, 1.0);
+        let coefficients = fit.map(|coefficient| {
+            power *= binades_per_unit;
+            (coefficient * power) as f32
+        });
+        let floor = -127.0 * units_per_binade;
+        Self { binades_per_unit: binades_per_unit as f32, units_per_binade, floor, coefficients }
     }
 
-    /// To within 3 ULP where multiply-add is fused. Elsewhere the rounded product of rate and
-    /// argument adds up to 0.7 ULP for each binade that the result lies below 1.
     #[inline(always)]
-    pub(super) fn fine<S: Simd>(self, x: [Vector<f32, S>; 4]) -> [Vector<f32, S>; 4] {
-        self.apply::<S, _, true>(x, FINE)
-    }
-
-    /// To within about 10⁻⁴ of the result: a fortieth of a step of an 8-bit output.
-    #[inline(always)]
-    pub(super) fn coarse<S: Simd>(self, x: [Vector<f32, S>; 4]) -> [Vector<f32, S>; 4] {
-        self.apply::<S, _, false>(x, COARSE)
-    }
-
-    /// The result is 2ʳ·2ⁿ. The four vectors go step by step together, so that the CPU has
-    /// independent work at hand.
-    #[inline(always)]
-    fn apply<S: Simd, const N: usize, const WHOLE_RATE: bool>(
-        self,
-        x: [Vector<f32, S>; 4],
-        fit: [f32; N],
-    ) -> [Vector<f32, S>; 4] {
-        macro_rules! each {
-            (|$k:ident| $value:expr) => {
-                [
-                    {
-                        let $k = 0;
-                        $value
-                    },
-                    {
-                        let $k = 1;
-                        $value
-                    },
-                    {
-                        let $k = 2;
-                        $value
-                    },
-                    {
-                        let $k = 3;
-                        $value
-                    },
-                ]
-            };
+    pub(super) fn apply<S: Simd>(self, x: Vector<f32, S>) -> Vector<f32, S> {
+        let simd = x.simd();
+        let (x, rounder) = (simd.splat(self.floor).max(x), simd.splat(ROUNDER));
+        let rounded = x.mul_add(simd.splat(self.binades_per_unit), rounder);
+        let rest = (rounder - rounded).mul_add(simd.splat(self.units_per_binade), x);
+        let power = (rounded.cast::<u32>() << 23).cast();
+        let mut sum = simd.splat(self.coefficients[N - 1]);
+        for i in 2..N + 1 {
+            sum = sum.mul_add(rest, simd.splat(self.coefficients[N - i]));
         }
-        let simd = x[0].simd();
-        let (rate, rounder) = (simd.splat(self.rate[0]), simd.splat(ROUNDER));
-        let x = each!(|k| simd.splat(self.floor).max(x[k]));
-        let rounded = each!(|k| x[k].mul_add(rate, rounder));
-        let mut r = each!(|k| x[k].mul_add(rate, rounder - rounded[k]));
-        if WHOLE_RATE {
-            r = each!(|k| x[k].mul_add(simd.splat(self.rate[1]), r[k]));
-        }
-        let mut sum = [simd.splat(fit[0]); 4];
-        for i in 1..N {
-            sum = each!(|k| sum[k].mul_add(r[k], simd.splat(fit[i])));
-        }
-        let sum = each!(|k| sum[k].mul_add(r[k], simd.splat(1.0)));
-        each!(|k| sum[k] * (rounded[k].cast::<u32>() << 23).cast())
+        sum.mul_add(rest * power, power)
     }
 }
 
@@ -107,12 +86,12 @@ mod tests {
 
         #[inline(always)]
         fn run<S: Simd>(self, simd: S) -> bool {
-            let exp = Exp::new(1.0);
+            let exp = Exp::fine(1.0);
             simd.for_each_block(
                 self.0,
                 simd.lanes::<f32>(),
                 #[inline(always)]
-                |_, block| exp.fine([simd.load(block, 0); 4])[0].store(block, 0),
+                |_, block| exp.apply(simd.load(block, 0)).store(block, 0),
             );
             S::FUSED
         }
@@ -138,7 +117,10 @@ mod tests {
                     let error = (f64::from(got) - want).abs() / ulp;
                     let binades =
                         if fused { 0.0 } else { f64::from(-x) * core::f64::consts::LOG2_E };
-                    assert!(error <= 3.0 + 0.7 * binades, "{cpu:?}: exp({x}) is {error} ULP off");
+                    assert!(
+                        error <= 6.0 + if fused { 0.0 } else { f64::from(-x) },
+                        "{cpu:?}: exp({x}) is {error} ULP off"
+                    );
                     *worst = worst.max(error);
                 }
             }

@@ -3,13 +3,15 @@
 use gi_intrinsics::{Cpu, Simd, Vector};
 
 use super::{
-    exp::Exp,
+    exp::{Exp, RATES},
     rows::{Form, InPlace, LongRow, RowSum, Source, check_rows, each_row},
 };
 use crate::{Error, Float, elementwise::quarters, error::check_len};
 
 /// `exp(beta·(x − max)) / Σ exp(beta·(x − max))` over each row, to within 10⁻⁷ + 10⁻⁵ of the result
 /// at any row length. The last bits differ between back ends.
+///
+/// A `beta` outside 10⁻⁶ to 10⁶ takes a slow scalar path.
 ///
 /// An element of −∞ gives 0. A row with a NaN or +∞, or with only −∞, gives NaN throughout.
 ///
@@ -25,8 +27,8 @@ pub fn softmax<F: Float>(
     out: &mut [f32],
 ) -> Result<(), Error> {
     check_len(x.len(), out.len())?;
-    if Exp::RATES.contains(&beta) {
-        return each_row(cpu, x, row_len, Exp::new(beta), out);
+    if RATES.contains(&beta) {
+        return each_row(cpu, x, row_len, Exp::fine(beta), out);
     }
     check_beta(beta).and(check_rows(x.len(), row_len))?;
     out.iter_mut().zip(x).for_each(|(out, &x)| *out = x.into());
@@ -40,8 +42,8 @@ pub fn softmax<F: Float>(
 /// As for [`softmax`].
 #[inline]
 pub fn in_place(cpu: Cpu, x: &mut [f32], row_len: usize, beta: f32) -> Result<(), Error> {
-    if Exp::RATES.contains(&beta) {
-        return each_row(cpu, InPlace, row_len, Exp::new(beta), x);
+    if RATES.contains(&beta) {
+        return each_row(cpu, InPlace, row_len, Exp::fine(beta), x);
     }
     check_beta(beta).and(check_rows(x.len(), row_len))?;
     in_f64(x, row_len, beta);
@@ -63,14 +65,14 @@ fn in_f64(x: &mut [f32], row_len: usize, beta: f32) {
     }
 }
 
-impl Form for Exp {
+impl Form for Exp<5> {
     type Out = f32;
 
     const SHORT_ROW: usize = 64;
 
     #[inline(always)]
-    fn weigh<S: Simd>(self, offsets: [Vector<f32, S>; 4]) -> [Vector<f32, S>; 4] {
-        self.fine(offsets)
+    fn weigh<S: Simd>(self, offset: Vector<f32, S>) -> Vector<f32, S> {
+        self.apply(offset)
     }
 
     #[inline(always)]
@@ -91,11 +93,11 @@ impl Form for Exp {
     }
 }
 
-impl<X: Source<f32>> LongRow<X> for Exp {
+impl<X: Source<f32>> LongRow<X> for Exp<5> {
     /// The maximum may drop a NaN, but its weight is NaN, and so then is the sum.
     #[inline(always)]
     fn row<S: Simd>(self, simd: S, x: X, ahead: usize, out: &mut [f32]) {
-        let (block, lanes) = (simd.lanes::<u8>(), simd.lanes::<f32>());
+        let block = simd.lanes::<u8>();
         let nothing = simd.splat(f32::NEG_INFINITY);
         let mut max = nothing;
         simd.for_each_block(
@@ -122,9 +124,11 @@ impl<X: Source<f32>> LongRow<X> for Exp {
                         simd.prefetch(out, 512 + 16 * line);
                     }
                 }
-                let weights =
-                    self.fine(quarters!(simd, |at| simd.load_or(x.of(out), at, nothing) - max));
-                quarters!(simd, |at| weights[at / lanes].store(out, at));
+                let weights = quarters!(simd, |at| {
+                    let weight = self.apply(simd.load_or(x.of(out), at, nothing) - max);
+                    weight.store(out, at);
+                    weight
+                });
                 sum.add(start, weights);
             },
         );

@@ -12,8 +12,8 @@ pub(super) trait Form: Copy + Sync {
     /// Rows up to this long go faster many at a time.
     const SHORT_ROW: usize;
 
-    /// The weights of a block's elements, which lie this far from their row's maximum.
-    fn weigh<S: Simd>(self, offsets: [Vector<f32, S>; 4]) -> [Vector<f32, S>; 4];
+    /// The weights of elements that lie this far from their row's maximum.
+    fn weigh<S: Simd>(self, offset: Vector<f32, S>) -> Vector<f32, S>;
 
     /// A value that can stand in for every row's maximum without overflow or underflow, if any.
     #[inline(always)]

@@ -33,12 +33,6 @@ impl Buffer {
     fn load_block<S: Simd>(&self, simd: S, start: usize) -> [Vector<f32, S>; 4] {
         quarters!(simd, |at| simd.load(self.rest(start), at))
     }
-
-    #[inline(always)]
-    fn store_block<S: Simd>(&mut self, start: usize, block: [Vector<f32, S>; 4]) {
-        let simd = block[0].simd();
-        quarters!(simd, |at| block[at / simd.lanes::<f32>()].store(self.rest_mut(start), at));
-    }
 }
 
 pub(super) struct ShortRows<'a, X, F: Form> {
@@ -67,19 +61,24 @@ impl<F: Form, X: Source<F::Out>> Kernel for ShortRows<'_, X, F> {
                     for line in 0..(block * size_of::<X::Element>()).div_ceil(64) {
                         simd.prefetch(x, batch + line * 64 / size_of::<X::Element>());
                     }
-                    let x = quarters!(simd, |at| simd.load_as(x, at)
-                        - simd.splat(centre.unwrap_or(0.0)));
-                    values.store_block(start, if centre.is_some() { form.weigh(x) } else { x });
+                    let place = values.rest_mut(start);
+                    if let Some(centre) = centre {
+                        quarters!(simd, |at| form
+                            .weigh(simd.load_as(x, at) - simd.splat(centre))
+                            .store(place, at));
+                    } else {
+                        quarters!(simd, |at| simd.load_as(x, at).store(place, at));
+                    }
                 },
             );
             if centre.is_none() {
                 let nothing = simd.splat(f32::NEG_INFINITY);
                 fold_rows(&values, len, row_len, nothing, Vector::max, keep, &mut per_row);
                 for start in (0..len).step_by(block) {
-                    let (x, max) =
-                        (values.load_block(simd, start), per_row.load_block(simd, start));
-                    let offsets = [x[0] - max[0], x[1] - max[1], x[2] - max[2], x[3] - max[3]];
-                    values.store_block(start, form.weigh(offsets));
+                    let (x, max) = (values.rest_mut(start), per_row.rest(start));
+                    quarters!(simd, |at| form
+                        .weigh(simd.load(x, at) - simd.load(max, at))
+                        .store(x, at));
                 }
             }
             fold_rows(

@@ -93,7 +93,7 @@ pub fn integer_table<I: Code, O: Code>(
 struct Table<const INTEGER: bool> {
     /// By distance from the maximum. The integer form's are exact in `f32`.
     weights: [f32; 256],
-    exp: Exp,
+    exp: Exp<3>,
     output_scale: f32,
     encoder: Encoder,
 }
@@ -113,7 +113,7 @@ impl<const INTEGER: bool> Table<INTEGER> {
             if INTEGER { libm::floor(f64::from(weight * 65535.0) + 0.5) as f32 } else { weight }
         });
         // Beyond these rates the weights are all 1, or all 0 after the first.
-        let exp = Exp::new(rate.clamp(*Exp::RATES.start(), *Exp::RATES.end()));
+        let exp = Exp::coarse(rate.clamp(1e-9, 1e3));
         Ok(Self { weights, exp, output_scale, encoder: Encoder::new(output) })
     }
 
@@ -130,7 +130,7 @@ impl<const INTEGER: bool> Table<INTEGER> {
 #[derive(Clone, Copy)]
 pub(super) struct TableForm<'a, const INTEGER: bool> {
     pub(super) weights: &'a [f32; 256],
-    exp: Exp,
+    exp: Exp<3>,
     centre: Option<f32>,
     output_scale: f32,
     pub(super) encoder: Encoder,
@@ -182,22 +182,18 @@ impl<const INTEGER: bool> Form for TableForm<'_, INTEGER> {
     const SHORT_ROW: usize = 256;
 
     #[inline(always)]
-    fn weigh<S: Simd>(self, offsets: [Vector<f32, S>; 4]) -> [Vector<f32, S>; 4] {
+    fn weigh<S: Simd>(self, offset: Vector<f32, S>) -> Vector<f32, S> {
         if const { !Self::looks_up::<S>() } {
-            return self.exp.coarse(offsets);
+            return self.exp.apply(offset);
         }
-        let simd = offsets[0].simd();
-        let (mut distances, mut weights) = ([0; MAX_VECTOR_BYTES], [0.0; MAX_VECTOR_BYTES]);
+        let simd = offset.simd();
+        let (mut distances, mut weights) = ([0; MAX_VECTOR_BYTES / 4], [0.0; MAX_VECTOR_BYTES / 4]);
         // The difference's low byte is the distance.
-        quarters!(simd, |at| {
-            (simd.splat(8_388_608.0) - offsets[at / simd.lanes::<f32>()])
-                .cast::<u32>()
-                .store(&mut distances, at);
-        });
-        for lane in 0..simd.lanes::<u8>() {
+        (simd.splat(8_388_608.0) - offset).cast::<u32>().store(&mut distances, 0);
+        for lane in 0..simd.lanes::<f32>() {
             weights[lane] = self.weights[distances[lane] as usize % 256];
         }
-        quarters!(simd, |at| simd.load(&weights, at))
+        simd.load(&weights, 0)
     }
 
     #[inline(always)]

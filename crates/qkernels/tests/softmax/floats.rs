@@ -84,7 +84,7 @@ fn a_masked_element_is_exactly_zero() {
 #[test]
 fn any_beta() {
     let mut rng = Rng::new(3);
-    for beta in [1e-45, 1e-38, 1e-30, 1e-10, 1e10, 1e30, 3e38] {
+    for beta in [1e-45, 1e-38, 9e-7, 1e-6, 1e-3, 1e3, 1e6, 2e6, 3e38] {
         let spread = (2.0 / beta as f64).min(1e38) as f32;
         let mut x = rng.vec(60, |rng| rng.uniform(-1.0, 1.0) * spread);
         x[7] = f32::NEG_INFINITY;
