@@ -115,8 +115,6 @@ mod tests {
                     let ulp =
                         f64::from_bits(want.to_bits() & 0x7ff << 52) * f64::from(f32::EPSILON);
                     let error = (f64::from(got) - want).abs() / ulp;
-                    let binades =
-                        if fused { 0.0 } else { f64::from(-x) * core::f64::consts::LOG2_E };
                     assert!(
                         error <= 6.0 + if fused { 0.0 } else { f64::from(-x) },
                         "{cpu:?}: exp({x}) is {error} ULP off"
