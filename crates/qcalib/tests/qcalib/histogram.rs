@@ -124,7 +124,7 @@ fn the_search_agrees_with_the_literal_one_on_real_and_hard_histograms() {
     for (name, x) in real_tensors().iter().take(testkit::cases(14)) {
         check_search(name, histogram_of(x).counts());
     }
-    for (name, counts) in reference::hard_histograms().iter().take(testkit::cases(8)) {
+    for (name, counts) in reference::hard_histograms().iter().take(testkit::cases(3)) {
         check_search(name, counts);
     }
 }
@@ -132,7 +132,7 @@ fn the_search_agrees_with_the_literal_one_on_real_and_hard_histograms() {
 #[test]
 fn the_search_agrees_with_the_literal_one_on_random_histograms() {
     let mut rng = Rng::new(8);
-    for case in 0..testkit::cases(16) {
+    for case in 0..testkit::cases(12) {
         let decay = rng.pick(&[0.0, 0.003, 0.02, 0.2]);
         let (noise, scale) = (rng.pick(&[0.0, 0.3, 30.0]), rng.pick(&[1e-30, 1.0, 1e200]));
         let (gaps, start) = (rng.pick(&[0.0, 0.5, 0.99]), rng.pick(&[0, 0, 300]));

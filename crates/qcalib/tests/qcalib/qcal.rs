@@ -124,7 +124,7 @@ fn mutants_with_a_repaired_checksum_are_refused_or_sound() {
 }
 
 #[test]
-#[ignore = "takes half a minute"]
+#[ignore = "takes ten seconds or more"]
 fn a_million_mutants_are_refused_or_sound() {
     println!("{} were accepted", check_mutants(1_000_000));
 }
