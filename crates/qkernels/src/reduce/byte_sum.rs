@@ -81,7 +81,7 @@ impl<Q: Code + Widen<i16>> Kernel for ByteRows<'_, Q> {
                     for stream in 0..4 {
                         // The low byte of a lane counts as unsigned.
                         let x = simd.load(&rows[stream][at..][..bytes], 0).cast::<i16>()
-                            ^ simd.splat(Q::FLIP.into());
+                            ^ simd.splat(-Q::LEAST as i16);
                         whole += x;
                         high += if Q::LEAST < 0 { x >> 8 } else { (x.cast::<u16>() >> 8).cast() };
                     }
