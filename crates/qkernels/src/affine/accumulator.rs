@@ -75,7 +75,12 @@ impl<Q: Code> AccRequantizer<Q> {
         Ok(Self::with_factor(false, ratio.to_bits() as i32, 0, output))
     }
 
-    fn with_factor(is_fixed: bool, factor: i32, exponent: i32, output: QuantParams<Q>) -> Self {
+    pub(crate) fn with_factor(
+        is_fixed: bool,
+        factor: i32,
+        exponent: i32,
+        output: QuantParams<Q>,
+    ) -> Self {
         let (mut words, encoder) = ([0; 4], Encoder::new(output));
         words[FACTOR] = factor;
         words[EXPONENT] = exponent;

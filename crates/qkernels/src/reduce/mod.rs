@@ -24,7 +24,7 @@
 //! products may differ between back ends, within their stated bounds. No result depends on the
 //! number of threads or on the address of a slice.
 //!
-//! The working memory is on the stack. Its arrays take up to 12 KB on bare metal and eight times
+//! The working memory is on the stack. Its arrays take up to 14 KB on bare metal and eight times
 //! as much elsewhere.
 
 mod byte_sum;

@@ -4,8 +4,14 @@ use core::sync::atomic::{AtomicBool, Ordering};
 
 use gi_intrinsics::Cpu;
 
-use super::{byte_sum::ByteSum, check_not_empty, tiles::reduce};
-use crate::{Axis, Error, Multiplier, QuantParams};
+use super::{
+    byte_sum::ByteSum,
+    check_not_empty,
+    rows::reduce_one,
+    scratch::TILE,
+    tiles::{Tile, for_each_tile},
+};
+use crate::{AccRequantizer, Axis, Error, Multiplier, QuantParams, requantize_acc};
 
 /// The mean along `axis` of codes of `input`, as codes of `output`: bit-exact with LiteRT's
 /// reference kernel.
@@ -47,17 +53,34 @@ pub fn mean_rescaled(
     let mantissa = ((ratio.mantissa() as u64) << shift) / count;
     let multiplier = Multiplier::from_parts(mantissa as i32, ratio.exponent() - shift)?;
 
-    // Only an axis with no outputs is long enough for this to wrap.
-    let zero_points = (count as i64).wrapping_mul(input.zero_point().into());
-    let overflowed = &AtomicBool::new(false);
-    let finish = move |total: i64| {
-        let centred = total - zero_points;
-        // Testing the count first lets the compiler drop the check from the usual loop.
-        if count > 1 << 23 && i32::try_from(centred).is_err() {
+    if x.is_empty() {
+        return Ok(());
+    }
+    let zero_points = count as i64 * i64::from(input.zero_point());
+    if let [only] = out {
+        let centred = i32::try_from(reduce_one::<ByteSum<i8>>(cpu, x) - zero_points);
+        *only = output.code(multiplier.apply(centred.map_err(|_| Error::SumOverflow)?));
+        return Ok(());
+    }
+
+    let requantizer =
+        AccRequantizer::with_factor(true, multiplier.mantissa(), multiplier.exponent(), output);
+    let overflowed = AtomicBool::new(false);
+    let checked = |total: i64| {
+        i32::try_from(total - zero_points).unwrap_or_else(|_| {
             overflowed.store(true, Ordering::Relaxed);
-        }
-        output.code(multiplier.apply(centred as i32))
+            0
+        })
     };
-    reduce::<ByteSum<i8>, _>(cpu, x, axis, finish, out);
-    if overflowed.load(Ordering::Relaxed) { Err(Error::SumOverflow) } else { Ok(()) }
+    let finish = |tile: Tile<ByteSum<i8>>, out: &mut [i8]| {
+        let centred = &mut [0; TILE][..out.len()];
+        if count > 1 << 23 {
+            tile.finish(cpu, checked, centred);
+        } else {
+            tile.finish(cpu, move |total| (total - zero_points) as i32, centred);
+        }
+        requantize_acc(cpu, centred, &requantizer, out).expect("the lengths are equal");
+    };
+    for_each_tile(cpu, x, axis, &finish, out);
+    if overflowed.into_inner() { Err(Error::SumOverflow) } else { Ok(()) }
 }

@@ -26,16 +26,32 @@ pub(super) fn reduce<R: Reduction, O: Copy + Send>(
     } else if let [only] = out {
         *only = finish(rows::reduce_one::<R>(cpu, x));
     } else {
-        reduce_parts::<R, O>(cpu, x, axis, finish, out);
+        for_each_tile::<R, O>(cpu, x, axis, &|tile, out| tile.finish(cpu, finish, out), out);
     }
 }
 
+/// The totals of some consecutive outputs.
+pub(super) struct Tile<'a, R: Reduction> {
+    scratch: &'a Scratch<'a, R>,
+    stage: Stage,
+}
+
+impl<R: Reduction> Tile<'_, R> {
+    /// Writes `finish(total)` for each.
+    #[inline]
+    pub(super) fn finish<O>(self, cpu: Cpu, finish: impl Fn(R::Total) -> O, out: &mut [O]) {
+        cpu.run(Finish { tile: self, finish, out });
+    }
+}
+
+/// Calls `body` with each tile, of at most [`TILE`] outputs, and its part of `out`. The tensor is
+/// not empty.
 #[inline(never)]
-fn reduce_parts<R: Reduction, O: Send>(
+pub(super) fn for_each_tile<R: Reduction, O: Send>(
     cpu: Cpu,
     x: &[R::Element],
     axis: Axis,
-    finish: impl Fn(R::Total) -> O + Copy + Sync,
+    body: &(impl Fn(Tile<R>, &mut [O]) + Sync),
     out: &mut [O],
 ) {
     let (extent, inner) = (axis.extent(), axis.inner());
@@ -57,7 +73,7 @@ fn reduce_parts<R: Reduction, O: Send>(
             while done < out.len() {
                 let most = TILE.min(out.len() - done);
                 let (count, stage) = reduce_tile(cpu, x, axis, first + done, most, scratch);
-                cpu.run(Finish { scratch, stage, finish, out: &mut out[done..][..count] });
+                body(Tile { scratch, stage }, &mut out[done..][..count]);
                 done += count;
             }
         });
@@ -101,8 +117,7 @@ fn reduce_tile<R: Reduction>(
 
 /// Plain loops, which the compiler vectorizes.
 struct Finish<'a, R: Reduction, F, O> {
-    scratch: &'a Scratch<'a, R>,
-    stage: Stage,
+    tile: Tile<'a, R>,
     finish: F,
     out: &'a mut [O],
 }
@@ -112,7 +127,7 @@ impl<R: Reduction, F: Fn(R::Total) -> O, O> Kernel for Finish<'_, R, F, O> {
 
     #[inline(always)]
     fn run<S: Simd>(self, _: S) {
-        let Self { scratch, stage, finish, out } = self;
+        let Self { tile: Tile { scratch, stage }, finish, out } = self;
         match stage {
             Stage::Partials => {
                 for ((out, &value), &tag) in

@@ -62,14 +62,17 @@ fn axes_too_long_for_the_output_type() {
 #[test]
 fn mean_rescaled_refuses_a_centred_sum_outside_i32() {
     let longest = i32::MAX as usize / 255;
-    let (x, mut out) = (vec![127; longest + 1], [0]);
-    let mut mean = |len| {
-        let (input, output) = (params(1.0, -128), params(5.0, 0));
-        reduce::mean_rescaled(Cpu::detect(), &x[..len], axis(1, len, 1), input, output, &mut out)
-            .map(|()| out[0])
-    };
-    assert_eq!(mean(longest), Ok(51));
-    assert_eq!(mean(longest + 1), Err(Error::SumOverflow));
+    let (input, output) = (params(1.0, -128), params(5.0, 0));
+    let x = vec![127; 2 * (longest + 1)];
+    for rows in [1, 2] {
+        let mean = |len| {
+            let (x, mut out) = (&x[..rows * len], vec![0; rows]);
+            reduce::mean_rescaled(Cpu::detect(), x, axis(rows, len, 1), input, output, &mut out)
+                .map(|()| out)
+        };
+        assert_eq!(mean(longest), Ok(vec![51; rows]));
+        assert_eq!(mean(longest + 1), Err(Error::SumOverflow));
+    }
 }
 
 #[test]
