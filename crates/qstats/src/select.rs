@@ -121,10 +121,10 @@ fn bracket<T: Element>(x: &[T], least: usize, greatest: usize) -> Bracket<T::Key
     }
 }
 
-/// The ordinals of about 0.4·n^⅔ values: one from a scrambled place in each stretch of `x`, so
+/// The ordinals of about n^⅔ / 3 values: one from a scrambled place in each stretch of `x`, so
 /// that neither order nor a period in the data misleads it.
 fn sample<T: Element>(x: &[T]) -> Vec<i32> {
-    let stretch = 5 << (x.len().ilog2() / 3 - 1);
+    let stretch = 4 << (x.len().ilog2() / 3);
     let mut state = x.len() as u64;
     let pick = |values: &[T]| {
         // Knuth's MMIX generator, whose high bits are the good ones.
@@ -160,4 +160,29 @@ fn put_in_place(values: &mut [i32], first: usize, ranks: &[usize]) {
     let (before, _, after) = values.select_nth_unstable(middle - first);
     put_in_place(before, first, &ranks[..ranks.partition_point(|&rank| rank < middle)]);
     put_in_place(after, middle + 1, &ranks[ranks.partition_point(|&rank| rank <= middle)..]);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Samples seldom mislead, so this supplies the brackets that a bad one would.
+    #[test]
+    fn any_bracket_gives_the_right_values() {
+        let x: Vec<i32> = (0..3000).map(|i| i * 7 % 3000 / 3).collect();
+        let ranks = [0, 1199, 1200, 1202, 1203, 1500, 1799, 1800, 1802, 1803, 2999];
+        let ends = [i32::MIN, -1, 0, 400, 600, 999, 1000, i32::MAX];
+        for cpu in testkit::backends() {
+            for (index, &low) in ends.iter().enumerate() {
+                for (&high, count_ends) in
+                    ends[index..].iter().zip([true, false].into_iter().cycle())
+                {
+                    let (bracket, mut out) =
+                        (Bracket { low, high, count_ends, share: 0.01 }, [0; 11]);
+                    assert_eq!(search_bracket(cpu, &x, 0, &ranks, &mut out, bracket), Some(()));
+                    assert_eq!(out, ranks.map(|rank| rank as i32 / 3), "{low} to {high}");
+                }
+            }
+        }
+    }
 }

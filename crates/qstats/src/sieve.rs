@@ -102,7 +102,10 @@ impl<T: Element, const COUNT_ENDS: bool> Kernel for Sieve<'_, T, COUNT_ENDS> {
                     !is_below & keys.le(high)
                 };
                 let inside = keep_first(simd, inside, x.len());
-                inside.compress(keys).store(self.kept, filled.min(last_place));
+                let packed = inside.compress(keys);
+                if filled <= last_place {
+                    packed.store(self.kept, filled);
+                }
                 filled += inside.bits().count_ones() as usize;
             },
         );
