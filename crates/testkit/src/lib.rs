@@ -13,3 +13,13 @@ pub use harness::{
     property_config, same,
 };
 pub use rng::Rng;
+
+/// Runs the Rust examples of the README and the manual.
+#[cfg(all(doctest, feature = "conformance"))]
+mod manual {
+    #[doc = include_str!("../../../README.md")]
+    struct Readme;
+
+    #[doc = include_str!("../../../docs/architecture.md")]
+    struct Architecture;
+}
