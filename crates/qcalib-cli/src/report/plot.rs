@@ -74,6 +74,7 @@ pub(super) fn overview(tensors: &[Tensor]) -> Result<String> {
     let (bottom, top) = (ends().fold(0.0, f64::min).floor(), ends().fold(1.0, f64::max).ceil());
     let mut ranges = ChartBuilder::on(&upper)
         .margin(8)
+        .margin_right(20)
         .y_label_area_size(70)
         .build_cartesian_2d(places.clone(), bottom..top)?;
     (ranges.configure_mesh().disable_x_mesh().max_light_lines(0).bold_line_style(GRID))
@@ -90,6 +91,7 @@ pub(super) fn overview(tensors: &[Tensor]) -> Result<String> {
     const SHOWN_SQNR: f64 = 60.0;
     let mut costs = ChartBuilder::on(&lower)
         .margin(8)
+        .margin_right(20)
         .y_label_area_size(70)
         .x_label_area_size(22)
         .build_cartesian_2d(places, 0.0..SHOWN_SQNR)?;
