@@ -145,7 +145,10 @@ impl<'a> Script<'a> {
 
     fn command(&self, model: &str, seed: u32) -> Cmd<'a> {
         let (python, seed) = (&self.python, seed.to_string());
-        cmd!(self.sh, "{python} -B xtask/quality/main.py {model} {seed}").quiet()
+        // Compiling the packages anew would add seconds to each of many calls.
+        cmd!(self.sh, "{python} xtask/quality/main.py {model} {seed}")
+            .env("PYTHONPYCACHEPREFIX", tool_dir("quality").join("bytecode"))
+            .quiet()
     }
 
     /// The calibrators' scores, then those of `caches`.
