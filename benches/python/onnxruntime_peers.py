@@ -14,6 +14,9 @@ from safetensors.numpy import load_file
 CONTRIB = "com.microsoft"
 QUANTIZED_BINS = 128
 
+# Errors also come as exceptions, which the worker reports.
+onnxruntime.set_default_logger_severity(4)
+
 
 def single_node(kind: str, arguments: list[Any], out: Array, **attributes: Any) -> Call:
     """Arrays among `arguments` are inputs. Anything else is a constant or a pair of them."""

@@ -13,6 +13,8 @@ const SERIES: [(&str, RGBColor); 2] = [
     ("16M elements", RGBColor(0xf2, 0x8e, 0x2b)),
 ];
 const PIXELS_PER_JOB: u32 = 26;
+/// In jobs. The legend has this room above the bars.
+const LEGEND_HEIGHT: f64 = 2.3;
 
 pub(crate) fn draw(rows: &[Row], file: &Path) -> Result<()> {
     // The axis is in doublings, so that a gain and a loss of one factor are equally long.
@@ -25,14 +27,14 @@ pub(crate) fn draw(rows: &[Row], file: &Path) -> Result<()> {
     let bottom = -(jobs.len() as f64);
 
     let area =
-        SVGBackend::new(file, (820, 80 + PIXELS_PER_JOB * jobs.len() as u32)).into_drawing_area();
+        SVGBackend::new(file, (820, 140 + PIXELS_PER_JOB * jobs.len() as u32)).into_drawing_area();
     area.fill(&WHITE)?;
     let font = ("sans-serif", 15).into_font();
     let mut chart = ChartBuilder::on(&area)
         .margin(15)
         .margin_left(160)
         .x_label_area_size(45)
-        .build_cartesian_2d(least..greatest + 0.3, bottom..0.0)?;
+        .build_cartesian_2d(least..greatest + 0.3, bottom..LEGEND_HEIGHT)?;
     chart
         .configure_mesh()
         .disable_y_mesh()

@@ -9,6 +9,8 @@ use benches::results::{PeerTime, Row, Target};
 const ROUNDS: u32 = 24;
 /// A contender that needs more time than this sits out some rounds, evenly spread.
 const SHARE: Duration = Duration::from_millis(600);
+/// It still takes part in every sixth round if a call is shorter than this.
+const AFFORDABLE_NS: f64 = 6e8;
 
 /// Each contender's best nanoseconds per call.
 pub(crate) fn race(contenders: &mut [&mut dyn Contender]) -> Result<Vec<f64>> {
@@ -16,7 +18,8 @@ pub(crate) fn race(contenders: &mut [&mut dyn Contender]) -> Result<Vec<f64>> {
     let mut spent = vec![Duration::ZERO; contenders.len()];
     for round in 0..ROUNDS {
         for (index, contender) in contenders.iter_mut().enumerate() {
-            if spent[index] <= SHARE * round / ROUNDS {
+            let is_due = round % 6 == 0 && best[index] < AFFORDABLE_NS;
+            if is_due || spent[index] <= SHARE * round / ROUNDS {
                 let start = Instant::now();
                 best[index] = contender.turn()?;
                 spent[index] += start.elapsed();

@@ -32,12 +32,12 @@ pub(crate) fn measure(cpu: Cpu, options: &Options, peers: &mut Peers) -> Result<
     for (peer, ratio) in [(LITERAL, 800.0), ("ONNX Runtime", 10_000.0)] {
         let target = Target { peer: Some(peer), ratio };
         // Of an even number of tensors, the lower of the middle two.
-        rows.push(ranked(&mut searches, target, MEDIAN, |count| (count - 1) / 2));
+        rows.push(ranked(&searches, target, MEDIAN, |count| (count - 1) / 2));
     }
     for (name, counts) in testkit::reference::hard_histograms() {
         searches.push(row(cpu, name, &counts, |_| Ok(Vec::new()))?);
     }
-    rows.push(ranked(&mut searches, Target { peer: Some(LITERAL), ratio: 100.0 }, WORST, |_| 0));
+    rows.push(ranked(&searches, Target { peer: Some(LITERAL), ratio: 100.0 }, WORST, |_| 0));
     Ok(rows)
 }
 
@@ -64,11 +64,12 @@ fn row(
     Ok(row)
 }
 
-/// The search at `place(count)` when the lowest ratio to the target's peer comes first.
-fn ranked(searches: &mut [Row], target: Target, job: &str, place: fn(usize) -> usize) -> Row {
-    let ratio = |row: &Row| row.ratio(target).unwrap_or(0.0);
-    searches.sort_by(|a, b| ratio(a).total_cmp(&ratio(b)));
-    let row = &searches[place(searches.len())];
+/// The search at `place(count)` among those that the target's peer could do, lowest ratio first.
+fn ranked(searches: &[Row], target: Target, job: &str, place: fn(usize) -> usize) -> Row {
+    let mut done: Vec<(f64, &Row)> =
+        searches.iter().filter_map(|row| Some((row.ratio(target)?, row))).collect();
+    done.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let row = if done.is_empty() { &searches[0] } else { done[place(done.len())].1 };
     let peers = row.rival(target).cloned().into_iter().collect();
     Row { job: job.to_owned(), peers, targets: vec![target], ..*row }
 }
