@@ -99,6 +99,11 @@ pub enum Error {
         /// The first fault that was found.
         cause: &'static str,
     },
+
+    /// A [`Range`](crate::Range), [`Grid`](crate::Grid) or [`Axis`](crate::Axis) could not be built.
+    /// It lets `?` pass on their constructors' errors.
+    #[error(transparent)]
+    Argument(#[from] qkernels::Error),
 }
 
 impl Error {
