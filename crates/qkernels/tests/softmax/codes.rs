@@ -49,7 +49,7 @@ fn check<I: Code, O: Code>(
     let integers = IntegerTable::new(input_scale, 1.0, output).unwrap();
     let by_integers =
         |cpu, x: &[I], out: &mut [O]| integer_table(cpu, x, row_len, &integers, out).unwrap();
-    check_output(x, &want, by_integers, |&got, want| want[1] == got.into());
+    check_output(x, &want, by_integers, |&got, want| want[1] == Into::<i32>::into(got));
 
     let (mut float_out, mut integer_out) =
         (vec![O::default(); x.len()], vec![O::default(); x.len()]);
@@ -109,7 +109,9 @@ fn the_float_form_is_nearly_always_exact() {
     for cpu in backends() {
         let mut out = vec![0u8; x.len()];
         float_table(cpu, &x, 10, &FloatTable::new(0.02, 1.0, usual()).unwrap(), &mut out).unwrap();
-        assert!(out.iter().zip(&want).filter(|&(&got, want)| want[0] != got.into()).count() < 20);
+        assert!(
+            out.iter().zip(&want).filter(|&(&got, want)| want[0] != i32::from(got)).count() < 20
+        );
     }
 }
 
