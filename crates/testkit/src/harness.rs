@@ -8,16 +8,23 @@ use proptest::test_runner::{Config, RngSeed};
 
 use crate::{Guarded, Placement, Rng};
 
-/// Every back end that this CPU has. The first call prints them.
+/// Every back end that this CPU has; on an emulated x86, only the best, as each of the others is
+/// the best of an older model or runs natively. The first call prints them.
 pub fn backends() -> Vec<Cpu> {
     static REPORT: Once = Once::new();
+    let only_best = cfg!(target_arch = "x86_64") && is_emulated();
+    let cpus = if only_best { vec![Cpu::detect()] } else { Cpu::available().collect() };
     REPORT.call_once(|| {
-        let names: Vec<_> = Cpu::available().map(|cpu| cpu.backend().name()).collect();
+        let names: Vec<_> = cpus.iter().map(|cpu| cpu.backend().name()).collect();
         // One write to the real handle, which the test runner does not capture.
         let line = format!("\nback ends covered: {}\n", names.join(" "));
         std::io::stderr().write_all(line.as_bytes()).expect("standard error");
     });
-    Cpu::available().collect()
+    cpus
+}
+
+fn is_emulated() -> bool {
+    std::env::var_os("QCALIB_EMULATED").is_some()
 }
 
 /// Lengths below, at and above every vector and unroll width.
@@ -31,7 +38,7 @@ pub fn lengths() -> Vec<usize> {
 
 /// `native` cases, or a sixteenth of them under emulation (`QCALIB_EMULATED=1`).
 pub fn cases(native: usize) -> usize {
-    if std::env::var_os("QCALIB_EMULATED").is_some() { native.div_ceil(16) } else { native }
+    if is_emulated() { native.div_ceil(16) } else { native }
 }
 
 /// Seeded settings for [`cases`] of a property test.
@@ -52,7 +59,8 @@ pub struct Setup {
 impl Setup {
     /// Every back end with every placement; under emulation, only at the end of its pages.
     pub fn all() -> impl Iterator<Item = Self> {
-        let placements = &[Placement::End, Placement::Start, Placement::Odd][..cases(3)];
+        let placements = &[Placement::End, Placement::Start, Placement::Odd][..];
+        let placements = if is_emulated() { &placements[..1] } else { placements };
         backends()
             .into_iter()
             .flat_map(move |cpu| placements.iter().map(move |&placement| Self { cpu, placement }))

@@ -30,11 +30,11 @@ pub(super) const AARCH64_MODELS: [Model; 2] = [
 ];
 
 pub(super) const X86_MODELS: [Model; 4] = [
-    Model { architecture: "x86_64", cpu: "qemu64,-sse3", backends: "scalar sse2" },
-    Model { architecture: "x86_64", cpu: "Nehalem", backends: "scalar sse2 sse4.2" },
+    Model { architecture: "x86_64", cpu: "qemu64,-sse3", backends: "sse2" },
+    Model { architecture: "x86_64", cpu: "Nehalem", backends: "sse4.2" },
     // It has AVX, but not the AVX2 and FMA that our `avx2` needs.
-    Model { architecture: "x86_64", cpu: "SandyBridge", backends: "scalar sse2 sse4.2" },
-    Model { architecture: "x86_64", cpu: "Haswell", backends: "scalar sse2 sse4.2 avx2" },
+    Model { architecture: "x86_64", cpu: "SandyBridge", backends: "sse4.2" },
+    Model { architecture: "x86_64", cpu: "Haswell", backends: "avx2" },
 ];
 
 impl Model {

@@ -63,7 +63,7 @@ fn masks_and_lane_moves_of_every_size() {
     check(|x| x as u16);
     check(|x| x as i32);
     check(|x| x as f32);
-    check(|x| x as u64);
+    check(|x| x);
     check(|x| x as f64);
 }
 
