@@ -9,7 +9,10 @@ use std::{
 };
 
 use bytemuck::Pod;
+use gi_intrinsics::{Backend, Cpu};
 use region::{Allocation, Protection};
+
+use crate::harness::is_emulated;
 
 /// Fills the accessible bytes around the data, and outputs before they are written.
 const CANARY: u8 = 0xa5;
@@ -27,6 +30,14 @@ fn map(size: usize) -> Allocation {
     unsafe { region::protect(pages.as_ptr::<u8>().add(page), size, Protection::READ_WRITE) }
         .expect("memory");
     pages
+}
+
+/// The bytes between a buffer and the guard page after it. QEMU 7.2 reads twice the memory operand
+/// of x86's `cvtdq2pd`, and would fault where no CPU does. The back ends that it can emulate get
+/// their exact guard in the native run.
+fn slack() -> usize {
+    let may_be_qemu = is_emulated() && Cpu::detect().backend() != Backend::Avx512;
+    if cfg!(target_arch = "x86_64") && may_be_qemu { 16 } else { 0 }
 }
 
 /// Where a buffer lies between its two guard pages.
@@ -59,7 +70,7 @@ impl<T: Pod> Guarded<T> {
     /// `len` elements of a fixed junk pattern.
     pub fn output(len: usize, placement: Placement) -> Self {
         let (page, size) = (region::page::size(), len * size_of::<T>());
-        let accessible = page..page + (size + size_of::<T>()).next_multiple_of(page);
+        let accessible = page..page + (size + size_of::<T>() + slack()).next_multiple_of(page);
         let spare = SPARE.with_borrow_mut(|spare| {
             let index = spare.iter().position(|pages| pages.len() == accessible.end + page)?;
             Some(spare.swap_remove(index))
@@ -68,7 +79,7 @@ impl<T: Pod> Guarded<T> {
         // SAFETY: `map` made this range writable, and nothing else refers to it.
         unsafe { pages.as_mut_ptr::<u8>().add(page).write_bytes(CANARY, accessible.len()) };
         let start = match placement {
-            Placement::End => accessible.end - size,
+            Placement::End => accessible.end - size - slack(),
             Placement::Start => page,
             Placement::Odd => page + size_of::<T>(),
         };

@@ -23,7 +23,7 @@ pub fn backends() -> Vec<Cpu> {
     cpus
 }
 
-fn is_emulated() -> bool {
+pub(crate) fn is_emulated() -> bool {
     std::env::var_os("QCALIB_EMULATED").is_some()
 }
 
