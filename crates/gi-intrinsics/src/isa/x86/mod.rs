@@ -122,6 +122,10 @@ impl<L: Tier> Isa for X86<L> {
                 resize(low)
             };
         }
+        // An empty slice may dangle, and suppressing the fault there takes tens of nanoseconds.
+        if bytes.is_empty() {
+            return self.raw_splat(0u8);
+        }
         // SAFETY: the tier has AVX-512 BW, and masked-off bytes are neither read nor faulted on.
         resize(unsafe { _mm512_maskz_loadu_epi8(low_bits(bytes.len()), bytes.as_ptr().cast()) })
     }
