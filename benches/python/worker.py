@@ -25,7 +25,7 @@ MODULES = {
 # As in `src/call.rs`.
 TURN_NS = 3e6
 BATCH_NS = 5e4
-LEAST_BATCHES = 3
+LEAST_BATCHES = 8
 LONGEST_TURN_NS = 4e7
 # A call longer than this is not made again: the run that gave its output is its time.
 ONCE_NS = 5e9

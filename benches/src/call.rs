@@ -83,8 +83,8 @@ pub fn buffer<T: Clone>(len: usize, value: T) -> AVec<T> {
 const TURN: Duration = Duration::from_millis(3);
 /// Short calls are timed in batches of this length, far above the clock's cost.
 const BATCH_NS: f64 = 50_000.0;
-/// A turn has this many batches, so that the last ones find the caches warm.
-const LEAST_BATCHES: u32 = 3;
+/// A turn has this many batches, as a large cache takes several passes to keep an input.
+const LEAST_BATCHES: u32 = 8;
 /// A turn of slow calls ends here, however few batches it had.
 const LONGEST_TURN: Duration = Duration::from_millis(40);
 

@@ -54,12 +54,13 @@ impl Field<'_> {
     pub(crate) fn race(mut self, job: &str, elements: usize, targets: Vec<Target>) -> Result<Row> {
         let mut limits: Vec<Timed> = self.limits.into_iter().map(Timed::new).collect();
         let mut contenders: Vec<&mut dyn Contender> = vec![&mut self.ours];
+        // The limits read our buffers. Last in a round, they would warm the cache for us alone.
+        contenders.extend(limits.iter_mut().map(|limit| limit as &mut dyn Contender));
         contenders.extend(
             self.rivals.iter_mut().map(|rival| &mut *rival.contender as &mut dyn Contender),
         );
-        contenders.extend(limits.iter_mut().map(|limit| limit as &mut dyn Contender));
         let times = race(&mut contenders)?;
-        let (rival_times, limit_times) = times[1..].split_at(self.rivals.len());
+        let (limit_times, rival_times) = times[1..].split_at(limits.len());
         let peers = self.rivals.into_iter().zip(rival_times);
         Ok(Row {
             job: job.to_owned(),
