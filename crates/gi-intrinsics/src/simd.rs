@@ -85,7 +85,7 @@ pub trait Simd: Copy + Debug + Send + Sync + Isa {
 
     /// Visits the blocks of [`for_each_block`](Self::for_each_block) in the order that is fastest
     /// from main memory: long slices are read in four distant places by turns. The order depends
-    /// only on the length and `step`.
+    /// only on the length and `step`. A loop that writes as much as it reads can be slower this way.
     #[inline(always)]
     fn for_each_block_interleaved<B: Slices>(
         self,

@@ -7,6 +7,9 @@ use crate::{Error, error::check_len};
 /// The elements in one thread's part: tens of microseconds of work.
 pub(crate) const GRAIN: usize = 1 << 17;
 
+/// The distance of a prefetch, in bytes.
+const READ_AHEAD: usize = 4096;
+
 /// An operation on blocks of as many elements as a vector has bytes: four vectors of 32-bit lanes.
 pub(crate) trait Elementwise<X>: Copy + Sync {
     type Out: Send;
@@ -17,11 +20,17 @@ pub(crate) trait Elementwise<X>: Copy + Sync {
 
 /// One input slice, or two.
 pub(crate) trait Inputs: Slices + Copy + Sync {
+    type Element;
+
     fn common_len(self) -> Result<usize, Error>;
     fn part(self, start: usize, len: usize) -> Self;
+    /// Asks for the block that lies [`READ_AHEAD`] bytes after this one.
+    fn prefetch<S: Simd>(self, simd: S);
 }
 
 impl<T: Sync> Inputs for &[T] {
+    type Element = T;
+
     #[inline]
     fn common_len(self) -> Result<usize, Error> {
         Ok(self.len())
@@ -31,9 +40,18 @@ impl<T: Sync> Inputs for &[T] {
     fn part(self, start: usize, len: usize) -> Self {
         &self[start..][..len]
     }
+
+    #[inline(always)]
+    fn prefetch<S: Simd>(self, simd: S) {
+        for line in 0..size_of_val(self).div_ceil(64) {
+            simd.prefetch(self, (READ_AHEAD + 64 * line) / size_of::<T>());
+        }
+    }
 }
 
 impl<T: Sync> Inputs for (&[T], &[T]) {
+    type Element = T;
+
     #[inline]
     fn common_len(self) -> Result<usize, Error> {
         check_len(self.0.len(), self.1.len()).map(|()| self.0.len())
@@ -42,6 +60,12 @@ impl<T: Sync> Inputs for (&[T], &[T]) {
     #[inline]
     fn part(self, start: usize, len: usize) -> Self {
         (self.0.part(start, len), self.1.part(start, len))
+    }
+
+    #[inline(always)]
+    fn prefetch<S: Simd>(self, simd: S) {
+        self.0.prefetch(simd);
+        self.1.prefetch(simd);
     }
 }
 
@@ -84,18 +108,31 @@ impl<X: Inputs, E: Elementwise<X>> Kernel for Blocks<'_, X, E> {
         // A local copy cannot alias the output, so its constants stay in registers.
         let op = *self.op;
         let Self { x, out, .. } = self;
+        // Shorter inputs are likely to be cached, and prefetching would only get in the way.
+        let prefetches = const { !narrows::<X, E::Out>() } && out.len() >= GRAIN;
         for_each_overlapping_block(
             simd,
             (x, out),
             simd.lanes::<u8>(),
             #[inline(always)]
-            |start, (x, out)| op.block(simd, start, x, out),
+            |start, (x, out)| {
+                if prefetches {
+                    x.prefetch(simd);
+                }
+                op.block(simd, start, x, out)
+            },
         );
     }
 }
 
-/// As `Simd::for_each_block_interleaved`, but the last block moves back to be whole, which is cheaper than a partial
-/// one. Some outputs are therefore written twice.
+/// Whether a loop mostly reads. Only then is interleaving its blocks a gain: on Zen 5, it makes a
+/// loop that writes as much as it reads twice as slow in main memory.
+const fn narrows<X: Inputs, O>() -> bool {
+    size_of::<O>() < size_of::<X::Element>()
+}
+
+/// As `Simd::for_each_block`, but the last block moves back to be whole, which is cheaper than a
+/// partial one. Some outputs are therefore written twice, and they come in no promised order.
 #[inline(always)]
 pub(crate) fn for_each_overlapping_block<S: Simd, X: Inputs, O>(
     simd: S,
@@ -104,13 +141,23 @@ pub(crate) fn for_each_overlapping_block<S: Simd, X: Inputs, O>(
     mut body: impl FnMut(usize, (X, &mut [O])),
 ) {
     let (len, whole) = (out.len(), out.len() / step * step);
+    let blocks = (x.part(0, whole), &mut out[..whole]);
     #[allow(clippy::redundant_closure, reason = "a call through `&mut` may stay out of line")]
-    simd.for_each_block_interleaved(
-        (x.part(0, whole), &mut out[..whole]),
-        step,
-        #[inline(always)]
-        |start, block| body(start, block),
-    );
+    if const { narrows::<X, O>() } {
+        simd.for_each_block_interleaved(
+            blocks,
+            step,
+            #[inline(always)]
+            |start, block| body(start, block),
+        );
+    } else {
+        simd.for_each_block(
+            blocks,
+            step,
+            #[inline(always)]
+            |start, block| body(start, block),
+        );
+    }
     if whole < len {
         let start = len.saturating_sub(step);
         body(start, (x.part(start, len - start), &mut out[start..]));
