@@ -2,6 +2,8 @@
 
 mod guarded;
 mod harness;
+#[cfg(feature = "onnx")]
+pub mod onnx;
 pub mod reference;
 mod rng;
 #[cfg(feature = "samples")]

@@ -1,0 +1,10 @@
+//! A model's files: the message itself, and weights that are kept beside it.
+
+mod external;
+mod read;
+mod stream;
+mod write;
+
+pub(crate) use external::{load_external, write_external};
+pub(crate) use read::{decode, read};
+pub(crate) use write::write;

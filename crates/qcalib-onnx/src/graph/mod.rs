@@ -1,0 +1,12 @@
+//! What passes over a graph share: who makes and reads a tensor, its type, new names, pruning.
+
+mod constants;
+mod elements;
+mod flow;
+mod names;
+mod prune;
+mod walk;
+
+pub(crate) use constants::constant_value;
+pub(crate) use elements::{Elements, output_element};
+pub(crate) use names::Names;

@@ -1,0 +1,3 @@
+//! Models through the public interface.
+
+mod files;
