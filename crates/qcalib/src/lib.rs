@@ -7,6 +7,7 @@
 //! | choose one for each channel | [`ChannelCollector`] |
 //! | keep attention masks, or skip NaNs | [`Filter`] |
 //! | learn what a range will cost | [`Distribution::estimate`], [`Distribution::outlier`] |
+//! | smooth a layer, and round its weights against its inputs | [`layer`] |
 //! | collect on several machines | [`Collector::merge`], [`qcal`] |
 //! | run the classic 2048-bin entropy calibration | [`Histogram`], [`rebin`], [`kl_search`] |
 #![no_std]
@@ -22,6 +23,7 @@ mod collector;
 mod distribution;
 mod error;
 mod histogram;
+pub mod layer;
 mod method;
 pub mod qcal;
 mod tally;

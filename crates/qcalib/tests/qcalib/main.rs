@@ -6,5 +6,6 @@ mod common;
 mod distribution;
 mod faults;
 mod histogram;
+mod layer;
 mod methods;
 mod qcal;

@@ -5,6 +5,7 @@
 
 use anyhow::Result;
 use gi_intrinsics::{Cpu, bf16, f16};
+use qcalib::layer::{Hessian, InputScale, Moments, Rounder, Smoother, Weights, bias_correction};
 use qcalib::{
     Axis, ChannelCollector, Collector, Filter, FirstBin, Float, Grid, Histogram, Method, Range,
 };
@@ -26,6 +27,24 @@ fn main() -> Result<()> {
             x.iter().map(|&x| bf16::from_f32(x).clamp(bf16::MIN, bf16::MAX)).collect();
         calibrate(cpu, &halves, &[])?;
     }
+    round_a_layer(cpu)
+}
+
+/// Prints the smoothing factors, codes and bias of a made-up layer.
+fn round_a_layer(cpu: Cpu) -> Result<()> {
+    let (mut rng, inputs, rows) = (testkit::Rng::new(0), 12, 300);
+    let x = rng.vec(rows * inputs, |rng| rng.gaussian() * rng.gaussian());
+    let w = rng.vec(3 * inputs, testkit::Rng::gaussian);
+    let weights = Weights::new(&w, Axis::of(&[3, inputs], 0)?)?;
+    let (mut moments, mut smoother) = (Moments::new(inputs), Smoother::new(inputs));
+    moments.observe(cpu, &x, Axis::new(1, inputs, rows)?)?;
+    smoother.add_input(&moments, InputScale::Fixed(Grid::U8), weights, 1)?;
+    let mut hessian = [Hessian::new(inputs)];
+    hessian[0].observe(cpu, &x)?;
+    let rounder = Rounder::new(Grid::I8_SYMMETRIC).bound_pairs(1).search(true);
+    let rounded = rounder.against::<i8>(cpu, weights, &hessian)?;
+    let bias = bias_correction(cpu, weights, &rounded.restore(), &hessian[0].mean())?;
+    println!("layer\n  {:?}\n  {rounded:?}\n  {bias:?}", smoother.choose(cpu));
     Ok(())
 }
 
