@@ -30,9 +30,9 @@ mod tally;
 
 pub use channels::{ChannelCollector, ChannelDistribution};
 pub use collector::Collector;
-pub use distribution::{Distribution, Estimate, Filter, Outlier};
+pub use distribution::{Distribution, Estimate, Filter, Outlier, unclipped};
 pub use error::Error;
-pub use gi_intrinsics::{Backend, Cpu, bf16, f16};
+pub use gi_intrinsics::{Backend, Cpu, Error as CpuError, bf16, f16};
 pub use histogram::{FirstBin, Histogram, KlThreshold, kl_search, rebin};
 pub use method::Method;
 pub use qkernels::{Axis, Float, Grid, Range};

@@ -176,7 +176,7 @@ impl ChannelDistribution<'_> {
     }
 
     /// What quantizing each channel with its range would cost the whole tensor. A value counts as
-    /// clipped by the restored values of its own channel.
+    /// clipped by the range of its own channel.
     ///
     /// # Errors
     /// [`Error::Length`] unless there is one range for each channel.

@@ -107,6 +107,12 @@ impl Collector {
         self.non_finite
     }
 
+    /// The number of values that look like attention masks, by the rule of [`Filter`].
+    /// [`range`](Self::range) leaves them out.
+    pub fn masked(&self) -> u64 {
+        self.distribution(Filter::default().skip_non_finite(true)).map_or(0, |kept| kept.masked())
+    }
+
     /// The values that pass `filter`, to choose ranges from and to estimate what they cost.
     ///
     /// # Errors
@@ -116,8 +122,25 @@ impl Collector {
         Distribution::of(self, filter)
     }
 
-    /// The range that `method` chooses for `grid`, with attention masks left out. Short for
-    /// [`distribution`](Self::distribution) with the default filter, then [`Distribution::range`].
+    /// The range that `method` chooses for `grid`. Short for [`distribution`](Self::distribution)
+    /// with the default filter, then [`Distribution::range`].
+    ///
+    /// Values that look like attention masks are left out **whatever the method**, even
+    /// [`Method::MIN_MAX`]. [`masked`](Self::masked) counts them, and [`Filter::keep_masks`] keeps
+    /// them, as weights need.
+    ///
+    /// ```
+    /// use qcalib::{Collector, Cpu, Filter, Grid, Method};
+    ///
+    /// let (cpu, mut seen) = (Cpu::detect(), Collector::new());
+    /// seen.observe(cpu, &[-1e4_f32, -1.0, 2.0])?;
+    /// assert_eq!(seen.range(cpu, Method::MIN_MAX, Grid::I8)?.low(), -1.0);
+    /// assert_eq!(seen.masked(), 1);
+    ///
+    /// let all = seen.distribution(Filter::default().keep_masks(true))?;
+    /// assert_eq!(all.range(cpu, Method::MIN_MAX, Grid::I8)?.low(), -1e4);
+    /// # Ok::<(), qcalib::Error>(())
+    /// ```
     ///
     /// # Errors
     /// Those of the two calls.

@@ -15,7 +15,7 @@ pub struct Estimate {
     pub sqnr: f64,
     /// The cosine between the values and their restored copies; 1 if both are all zero.
     pub cosine: f64,
-    /// The fraction of the values below the least restored value or above the greatest.
+    /// The fraction of the values that are not [`unclipped`].
     pub clip_rate: f64,
 }
 
@@ -24,6 +24,23 @@ impl Distribution {
     pub fn estimate(&self, range: Range, grid: Grid) -> Estimate {
         ErrorSums::of(self, range, grid).estimate()
     }
+}
+
+/// The values that are rounded, not clipped, when `range` is mapped to `grid`: those in `range`, and
+/// those within half a step of what a code stands for.
+///
+/// ```
+/// use qcalib::{Grid, Range, unclipped};
+///
+/// let kept = unclipped(Range::new(0.0, 255.0)?, Grid::U8);
+/// assert_eq!((kept.low(), kept.high()), (-0.5, 255.5));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub fn unclipped(range: Range, grid: Grid) -> Range {
+    let Levels { step, least, most } = Levels::new(range, grid);
+    let [low, high] = [least - 0.5, most + 0.5].map(|steps| (steps * step) as f32);
+    Range::new(low.clamp(f32::MIN, range.low()), high.clamp(range.high(), f32::MAX))
+        .expect("the ends are finite, and no nearer than those of a range")
 }
 
 /// Sums over the values x and their restored copies y.
@@ -40,15 +57,11 @@ pub(crate) struct ErrorSums {
 
 impl ErrorSums {
     pub(crate) fn of(values: &Distribution, range: Range, grid: Grid) -> Self {
-        let (scale, zero_point) = choose_params(range, grid);
-        let steps = |code: i32| f64::from(code) - f64::from(zero_point);
-        let levels =
-            Levels { step: scale.into(), least: steps(grid.least()), most: steps(grid.greatest()) };
-        let restored = (levels.nearest(values.min().into()), levels.nearest(values.max().into()));
+        let (levels, kept) = (Levels::new(range, grid), unclipped(range, grid));
         let mut sums = Self::default();
         values.spans().for_each(|span| {
             sums.add_span(span, levels);
-            sums.clipped += span.weight() * share_outside(span, restored);
+            sums.clipped += span.weight() * share_outside(span, kept);
         });
         sums
     }
@@ -111,6 +124,12 @@ struct Levels {
 }
 
 impl Levels {
+    fn new(range: Range, grid: Grid) -> Self {
+        let (scale, zero_point) = choose_params(range, grid);
+        let steps = |code: i32| f64::from(code) - f64::from(zero_point);
+        Self { step: scale.into(), least: steps(grid.least()), most: steps(grid.greatest()) }
+    }
+
     /// Rounded to `f32`, as `dequantize` does.
     fn nearest(self, x: f64) -> f64 {
         let level = libm::round((x / self.step).clamp(self.least, self.most)) * self.step;
@@ -118,7 +137,8 @@ impl Levels {
     }
 }
 
-fn share_outside(span: Span, (least, greatest): (f64, f64)) -> f64 {
+fn share_outside(span: Span, kept: Range) -> f64 {
+    let (least, greatest) = (f64::from(kept.low()), f64::from(kept.high()));
     let (low, high) = span.ends();
     if least <= low && high <= greatest {
         0.0

@@ -1,6 +1,6 @@
 //! Which values count, and the rule that finds attention masks.
 
-use super::Distribution;
+use super::span::Span;
 use crate::bounds::GREATEST_MASK;
 
 /// A mask is at least this many times as large as every value that is kept.
@@ -9,7 +9,7 @@ const GAP: f32 = 32.0;
 const RAREST: u64 = 1024;
 const CERTAIN_MASK: f32 = (1 << 29) as f32;
 
-/// Which of a collector's values a [`Distribution`] holds. By default masks are left out, and a
+/// Which of a collector's values a [`Distribution`](crate::Distribution) holds. By default masks are left out, and a
 /// NaN or infinity is an error.
 ///
 /// # Masks
@@ -40,13 +40,14 @@ impl Filter {
     }
 }
 
-/// The greatest value that is a mask, if there are any.
-pub(super) fn mask_cutoff(values: &Distribution) -> Option<f32> {
-    let mut beyond: u64 = values.negative.iter().map(|span| span.count).sum();
-    let mut reach = values.max().max(0.0);
-    for span in &values.negative {
+/// The greatest of `count` values that is a mask, if there are any. `negative` has the magnitudes
+/// below zero, from zero outwards.
+pub(super) fn mask_cutoff(negative: &[Span], count: u64, max: f32) -> Option<f32> {
+    let mut beyond: u64 = negative.iter().map(|span| span.count).sum();
+    let mut reach = max.max(0.0);
+    for span in negative {
         let stands_apart = reach > 0.0 && -span.low <= GREATEST_MASK && span.low >= GAP * reach;
-        if stands_apart && (beyond >= values.count().div_ceil(RAREST) || span.low >= CERTAIN_MASK) {
+        if stands_apart && (beyond >= count.div_ceil(RAREST) || span.low >= CERTAIN_MASK) {
             return Some(-span.low);
         }
         beyond -= span.count;

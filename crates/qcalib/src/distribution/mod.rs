@@ -14,7 +14,11 @@ pub(crate) use self::{
     estimate::ErrorSums,
     span::{Span, spread},
 };
-pub use self::{estimate::Estimate, filter::Filter, outlier::Outlier};
+pub use self::{
+    estimate::{Estimate, unclipped},
+    filter::Filter,
+    outlier::Outlier,
+};
 use crate::{
     Collector, Error, Method,
     bins::Bin,
@@ -24,6 +28,8 @@ use crate::{
 /// The bins on which two tensors are compared: few enough that the codes of an 8-bit copy leave
 /// none of them empty.
 const SHARED_BINS: usize = 128;
+/// There, the second tensor is taken to have at least this much of the first one's share of a bin.
+const LEAST_RATIO: f64 = 1e-6;
 
 /// The values of a tensor that passed a [`Filter`]. There is at least one.
 ///
@@ -64,7 +70,8 @@ impl Distribution {
         }
         let all = Self::from_bins(&seen.bins(), seen.zeros(), seen.bounds().extremes);
         let all = Self { non_finite, ..all.ok_or(Error::Empty)? };
-        let cutoff = if filter.keep_masks { None } else { filter::mask_cutoff(&all) };
+        let cutoff = filter::mask_cutoff(&all.negative, all.count, all.max());
+        let cutoff = cutoff.filter(|_| !filter.keep_masks);
         all.above(cutoff, seen.bounds().unmasked_min).ok_or(Error::Empty)
     }
 
@@ -199,17 +206,21 @@ impl Distribution {
         spread(self.spans(), range.low(), range.high(), out);
     }
 
-    /// The divergence of `other` from this distribution in nats, as `qstats::kld` defines it, on
-    /// 128 equal bins that span both. A bin that only this one occupies adds 1.
+    /// The divergence of `other` from this distribution in nats, on 128 equal bins that span both.
+    ///
+    /// In each bin, `other` counts as having at least a millionth of this one's share. So the
+    /// result is finite, and is greatest, ln 10⁶ = 13.8, when the two have no bin in common.
     pub fn kld(&self, cpu: Cpu, other: &Self) -> f64 {
         let mut both = self.extremes;
         both.merge(other.extremes);
         let shares = |values: &Self| {
             let mut counts = [0.0; SHARED_BINS];
             spread(values.spans(), both.min, both.max, &mut counts);
-            counts.map(|count| count as f32)
+            counts.map(|count| count / values.count as f64)
         };
-        qstats::kld(cpu, &shares(self), &shares(other))
+        let (p, q) = (shares(self), shares(other));
+        let q = core::array::from_fn::<_, SHARED_BINS, _>(|bin| q[bin].max(LEAST_RATIO * p[bin]));
+        qstats::kld(cpu, &p.map(|share| share as f32), &q.map(|share| share as f32))
             .expect("both have values within their extremes")
     }
 

@@ -1,12 +1,11 @@
 //! Sums one candidate's divergence, group by group.
 
-use gi_intrinsics::{Kernel, Simd, Vector};
+use gi_intrinsics::{Cpu, Kernel, Simd, Vector};
 
 use super::{
-    BINS,
-    divergence::Divergences,
+    array::{BINS, sum},
+    divergence::{Divergences, MARGIN},
     ln::{ln, rough_ln},
-    sum,
 };
 
 /// The groups between two looks at the limit.
@@ -14,11 +13,30 @@ const BLOCK: usize = 32;
 /// A difference of prefix sums that is smaller than this is rounding error.
 const NEGLIGIBLE: f64 = 1e-30;
 
+impl Divergences {
+    /// The divergence of keeping `kept` bins, if it is below `limit`: the same on every back end.
+    #[inline]
+    pub(super) fn below(&self, cpu: Cpu, kept: usize, limit: f64) -> Option<f64> {
+        self.upper_bound(cpu, kept, limit)?;
+        cpu.run(Candidate::<false> { tables: self, kept, limit })
+    }
+
+    /// A little more than that divergence, unless it is clearly above `limit`.
+    #[inline]
+    pub(super) fn upper_bound(&self, cpu: Cpu, kept: usize, limit: f64) -> Option<f64> {
+        if self.floor[kept - 1] >= limit {
+            return None;
+        }
+        let rough = cpu.run(Candidate::<true> { tables: self, kept, limit: limit + MARGIN })?;
+        Some(rough + MARGIN)
+    }
+}
+
 /// The divergence of keeping `kept` bins, or `None` as soon as it is known to reach `limit`.
-pub(super) struct Candidate<'a, const ROUGH: bool> {
-    pub(super) tables: &'a Divergences,
-    pub(super) kept: usize,
-    pub(super) limit: f64,
+struct Candidate<'a, const ROUGH: bool> {
+    tables: &'a Divergences,
+    kept: usize,
+    limit: f64,
 }
 
 impl<const ROUGH: bool> Kernel for Candidate<'_, ROUGH> {

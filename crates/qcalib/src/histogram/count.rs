@@ -8,7 +8,7 @@ use alloc::boxed::Box;
 use gi_intrinsics::{Cpu, Kernel, Simd, Vector};
 use qkernels::Float;
 
-use super::{BINS, zeroed};
+use super::array::{BINS, zeroed};
 use crate::tally::{self, GROUP, Tally};
 
 /// The values that one thread takes at a time. They cannot overflow a counter.

@@ -11,10 +11,8 @@ use alloc::boxed::Box;
 use gi_intrinsics::{Cpu, Kernel, Simd, Vector};
 
 use super::{
-    BINS,
-    candidate::Candidate,
+    array::{BINS, sum, zeroed},
     ln::{ROUGH_ERROR, ln, rough_ln},
-    sum, zeroed,
 };
 
 /// The most `f64` lanes of any back end.
@@ -26,7 +24,7 @@ const LEN: usize = BINS + LANES;
 const LEAST_SHARE: f64 = 1e-290;
 
 /// Twice the error of a sum of rough logarithms, whose weights add up to at most 1.
-const MARGIN: f64 = 2.0 * ROUGH_ERROR;
+pub(super) const MARGIN: f64 = 2.0 * ROUGH_ERROR;
 
 type Column = Box<[f64; LEN]>;
 
@@ -43,7 +41,7 @@ pub(super) struct Divergences {
     /// The clipping term, by the last bin that is kept.
     pub(super) clipping: Column,
     /// That plus the terms of the first group's whole bins, where a spike of zeros would be.
-    floor: Column,
+    pub(super) floor: Column,
 }
 
 impl Divergences {
@@ -77,23 +75,6 @@ impl Divergences {
             self.clipping[BINS - bin] = beyond;
             beyond += self.share[BINS - bin];
         }
-    }
-
-    /// The divergence of keeping `kept` bins, if it is below `limit`: the same on every back end.
-    #[inline]
-    pub(super) fn below(&self, cpu: Cpu, kept: usize, limit: f64) -> Option<f64> {
-        self.upper_bound(cpu, kept, limit)?;
-        cpu.run(Candidate::<false> { tables: self, kept, limit })
-    }
-
-    /// A little more than that divergence, unless it is clearly above `limit`.
-    #[inline]
-    pub(super) fn upper_bound(&self, cpu: Cpu, kept: usize, limit: f64) -> Option<f64> {
-        if self.floor[kept - 1] >= limit {
-            return None;
-        }
-        let rough = cpu.run(Candidate::<true> { tables: self, kept, limit: limit + MARGIN })?;
-        Some(rough + MARGIN)
     }
 }
 

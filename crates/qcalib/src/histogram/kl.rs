@@ -2,7 +2,7 @@
 
 use gi_intrinsics::Cpu;
 
-use super::{check_counts, least_divergence};
+use super::{array::check_counts, search::least_divergence};
 use crate::Error;
 
 /// The magnitudes that int8 can tell apart.

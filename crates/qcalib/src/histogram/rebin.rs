@@ -1,6 +1,6 @@
 //! Moves counts to wider bins.
 
-use super::{BINS, check_counts};
+use super::array::{BINS, check_counts};
 use crate::Error;
 
 /// Writes the counts of a histogram whose bins are `ratio` times as wide. A bin's count is shared

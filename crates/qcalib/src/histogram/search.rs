@@ -2,7 +2,7 @@
 
 use gi_intrinsics::Cpu;
 
-use super::{BINS, divergence::Divergences};
+use super::{array::BINS, divergence::Divergences};
 
 /// Divergences closer than this are equal as far as rounding lets us tell.
 const TIE: f64 = 1e-11;

@@ -24,7 +24,7 @@ pub(super) enum Loss {
 /// Some value must be non-zero. Ties go to the widest negative end, then the widest positive one.
 pub(super) fn choose(values: &Distribution, loss: Loss, grid: Grid) -> Extremes {
     let top = f64::from(values.extremes().magnitude());
-    let steps = f64::from(super::steps(grid));
+    let steps = f64::from(super::fit::steps(grid));
     let (power, energy) = match loss {
         Loss::Power(power) => (power, None),
         Loss::Guarded => {

@@ -1,5 +1,6 @@
 //! The ways to choose a range.
 
+mod fit;
 mod guard;
 mod kl;
 mod lp;
@@ -8,11 +9,13 @@ mod percentile;
 use gi_intrinsics::Cpu;
 use qkernels::{Grid, Range};
 
-use crate::{Distribution, Error, bounds::Extremes};
+pub(crate) use self::fit::fitted;
+use self::fit::underflows;
+use crate::{Distribution, Error};
 
 /// How to choose a range.
 ///
-/// The [default](Self::default) needs no tuning and gave the best models in our measurements.
+/// The default, [`GUARDED`](Self::GUARDED), needs no tuning and gave the best models in our measurements.
 ///
 /// ```
 /// use qcalib::{Collector, Cpu, Grid, Method};
@@ -40,15 +43,18 @@ enum Kind {
 }
 
 impl Default for Method {
-    /// The least squared error, with a guard for each side whose largest values pile up at its
-    /// end instead of thinning out. Such a pile is a feature that the model relies on, however
-    /// little of the data it is, so clipping it is charged extra.
+    /// [`GUARDED`](Self::GUARDED).
     fn default() -> Self {
-        Self(Kind::Guarded)
+        Self::GUARDED
     }
 }
 
 impl Method {
+    /// The least squared error, with a guard for each side whose largest values pile up at its
+    /// end instead of thinning out. Such a pile is a feature that the model relies on, however
+    /// little of the data it is, so clipping it is charged extra.
+    pub const GUARDED: Self = Self(Kind::Guarded);
+
     /// The least expected squared error: [`lp`](Self::lp) with a power of 2.
     pub const MSE: Self = Self(Kind::Mse);
 
@@ -89,7 +95,30 @@ impl Method {
         Ok(Self(Kind::Percentile { percent }))
     }
 
-    /// `lp` (the default too), `mse`, `minmax`, `kl` or `percentile`.
+    /// The power of the error that [`lp`](Self::lp) or [`MSE`](Self::MSE) minimizes.
+    pub fn power(self) -> Option<f64> {
+        match self.0 {
+            Kind::Lp { power } => Some(power),
+            Kind::Mse => Some(2.0),
+            _ => None,
+        }
+    }
+
+    /// The share of the values that [`percentile`](Self::percentile) keeps, in percent.
+    pub fn percent(self) -> Option<f64> {
+        match self.0 {
+            Kind::Percentile { percent } => Some(percent),
+            _ => None,
+        }
+    }
+
+    /// `guarded`, `lp`, `mse`, `minmax`, `kl` or `percentile`.
+    pub fn label(self) -> &'static str {
+        if self == Self::GUARDED { "guarded" } else { self.name() }
+    }
+
+    /// The [`label`](Self::label), except that [`GUARDED`](Self::GUARDED) is `lp` too, as it shares
+    /// that method's search.
     pub fn name(self) -> &'static str {
         match self.0 {
             Kind::Guarded | Kind::Lp { .. } => "lp",
@@ -121,22 +150,4 @@ impl Method {
         let range = fitted(ends, grid);
         if underflows(range, grid) { whole } else { range }
     }
-}
-
-/// The range between finite, ordered `ends`, mirrored if the grid is symmetric.
-pub(crate) fn fitted(ends: Extremes, grid: Grid) -> Range {
-    let reach = ends.magnitude();
-    let (low, high) = if grid.is_symmetric() { (-reach, reach) } else { (ends.min, ends.max) };
-    Range::new(low + 0.0, high + 0.0).expect("every method returns finite, ordered ends")
-}
-
-/// The number of steps from the least code to the greatest.
-fn steps(grid: Grid) -> u32 {
-    grid.greatest().abs_diff(grid.least())
-}
-
-/// Whether `choose_params` would give up on the range and return a scale of 1.
-fn underflows(range: Range, grid: Grid) -> bool {
-    let width = f64::from(range.high().max(0.0)) - f64::from(range.low().min(0.0));
-    width / f64::from(steps(grid)) < f64::from(f32::MIN_POSITIVE)
 }

@@ -19,19 +19,23 @@ fn bin_middles(x: &[f32]) -> Vec<f64> {
     x.iter().filter(|&&x| x != 0.0).map(middle).collect()
 }
 
-/// Tries every candidate, value by value.
-fn exhaustive_lp(x: &[f32], power: f64, grid: Grid) -> (f32, f32) {
+/// Tries every candidate, value by value. A value beyond an end costs `clipping` times its error,
+/// and `extra` prices the ends themselves.
+fn exhaustive(
+    x: &[f32],
+    grid: Grid,
+    (power, clipping): (f64, f64),
+    extra: impl Fn(f64, f64) -> f64,
+) -> (f32, f32) {
     let (middles, steps) = (bin_middles(x), f64::from(grid.greatest() - grid.least()));
-    let (low, high) = (f64::from(values(x).min().min(0.0)), f64::from(values(x).max().max(0.0)));
+    let (low, high) = extremes(x);
     let raise = |error: f64| if power == 2.0 { error * error } else { error.powf(power) };
     let cost = |&(low, high): &(f64, f64)| {
         let half_step = (high - low) / steps / 2.0;
         let rounding =
             |x: f64| if x < half_step { raise(x) } else { raise(half_step) / (power + 1.0) };
-        middles
-            .iter()
-            .map(|x| rounding(x.abs()) + raise((x - x.clamp(low, high)).abs()))
-            .sum::<f64>()
+        let each = |x: &f64| rounding(x.abs()) + clipping * raise((x - x.clamp(low, high)).abs());
+        middles.iter().map(each).sum::<f64>() + extra(low, high)
     };
     let shares = || (0..=192).map(|i| (-f64::from(i) / 32.0).exp2());
     let candidates: Vec<_> = if grid.is_symmetric() {
@@ -42,6 +46,64 @@ fn exhaustive_lp(x: &[f32], power: f64, grid: Grid) -> (f32, f32) {
     let costs = candidates.iter().map(|candidate| (candidate, cost(candidate)));
     let (&(low, high), _) = costs.min_by(|a, b| a.1.total_cmp(&b.1)).unwrap();
     (low as f32, high as f32)
+}
+
+/// Widened to hold zero.
+fn extremes(x: &[f32]) -> (f64, f64) {
+    (f64::from(values(x).min().min(0.0)), f64::from(values(x).max().max(0.0)))
+}
+
+fn exhaustive_lp(x: &[f32], power: f64, grid: Grid) -> (f32, f32) {
+    exhaustive(x, grid, (power, 1.0), |_, _| 0.0)
+}
+
+/// The formula of docs/methods.md.
+fn exhaustive_guarded(x: &[f32], grid: Grid) -> (f32, f32) {
+    let middles = bin_middles(x);
+    let squares = |x: &[f64]| x.iter().map(|x| x * x).sum::<f64>();
+    let guard = |extreme: f64| {
+        let tail: Vec<f64> = middles.iter().copied().filter(|x| x / extreme > 0.75).collect();
+        let mean = tail.iter().sum::<f64>() / tail.len() as f64;
+        let position = (mean / extreme - 0.75) / 0.25;
+        let strength = (1.5 * position - 0.5).max(0.0);
+        let price = (0.05 * squares(&middles)).min(30.0 * squares(&tail));
+        move |end: f64| {
+            let cut = if extreme == 0.0 { 0.0 } else { 1.0 - end / extreme };
+            if cut > 0.0 { strength * price * cut * cut } else { 0.0 }
+        }
+    };
+    let (below, above) = (guard(extremes(x).0), guard(extremes(x).1));
+    exhaustive(x, grid, (2.0, 0.5), |low, high| below(low) + above(high))
+}
+
+#[test]
+fn the_default_finds_what_its_formula_gives() {
+    let mut rng = Rng::new(5);
+    for case in 0..testkit::cases(16) {
+        // So many values on a symmetric grid that a lone large one meets the cap on its price.
+        let (symmetric, shift) = (case % 4 > 0, rng.pick(&[0.0, 1.0, -30.0]));
+        let mut x = rng.vec(if symmetric { 4000 } else { 60 }, |rng| rng.gaussian() + shift);
+        let (pile, size) = (rng.pick(&[0, 1, 5]), rng.pick(&[-9.0, 5.0, 40.0]));
+        x.extend(rng.vec(pile, |rng| size * rng.uniform(0.8, 1.0)));
+        let build = if symmetric { Grid::symmetric } else { Grid::asymmetric };
+        let greatest = rng.pick(&[1, 3, 7, 127]);
+        let grid = build(-greatest, greatest).unwrap();
+        assert_eq!(choose(&x, Method::default(), grid), exhaustive_guarded(&x, grid), "{case}");
+    }
+}
+
+#[test]
+fn a_method_tells_its_names_and_its_parameter() {
+    let facts = methods().map(|m| (m.label(), m.name(), m.power(), m.percent()));
+    let expected = [
+        ("guarded", "lp", None, None),
+        ("lp", "lp", Some(2.4), None),
+        ("mse", "mse", Some(2.0), None),
+        ("minmax", "minmax", None, None),
+        ("kl", "kl", None, None),
+        ("percentile", "percentile", None, Some(99.999)),
+    ];
+    assert_eq!((facts, Method::default()), (expected, Method::GUARDED));
 }
 
 #[test]
