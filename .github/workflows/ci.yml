@@ -14,6 +14,7 @@ concurrency:
 
 env:
   CARGO_INCREMENTAL: 0
+  CARGO_PROFILE_DEV_DEBUG: "false"
 
 jobs:
   ci:

@@ -152,10 +152,7 @@ fn xnnpack(sh: &Shell) -> Result<PathBuf> {
 fn whole_job(sh: &Shell) -> Result<Vec<String>> {
     let dump = tool_dir("resnet18-dump");
     if !dump.exists() {
-        let partial = dump.with_extension("partial");
-        sh.remove_path(&partial)?;
-        quality::dump(sh, "resnet18", DUMP_SAMPLES, &partial)?;
-        std::fs::rename(partial, &dump)?;
+        quality::dump(sh, DUMP_SAMPLES, &dump)?;
     }
     let qcalib = Build::run(cmd!(sh, "cargo build --release -p qcalib-cli"))?.binary("qcalib")?;
     Ok(vec!["--whole-job".into(), qcalib.display().to_string(), dump.display().to_string()])

@@ -1,6 +1,7 @@
 //! `cargo xtask ci`: every check that a change must pass.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
@@ -9,8 +10,9 @@ use comfy_table::{Table, presets};
 use serde_json::Value;
 use xshell::{Shell, cmd};
 
+use crate::cargo::Build;
 use crate::workspace::tracked_files;
-use crate::{cross, python, target_features};
+use crate::{cross, python, quality, semver, target_features};
 
 /// The most crates that a user of `qkernels` alone has to build, proc macros apart.
 const MOST_QKERNELS_CRATES: usize = 10;
@@ -37,12 +39,16 @@ enum Step {
     Dependencies,
     /// Clippy on all targets and features
     Clippy,
-    /// Clippy on every combination of each published crate's features
+    /// Clippy on each published crate with no feature, and with each one alone
     Features,
     /// rustdoc, with warnings as errors
     Doc,
-    /// `cargo test --workspace`
+    /// The libraries' public items against those of the release
+    Semver,
+    /// `cargo test --workspace`, with ONNX Runtime's library at hand
     Test,
+    /// The models that the command writes, in ONNX Runtime
+    Models,
     /// The tests of the benchmark's own rules
     Benches,
     /// A search for vector code that lost its target features
@@ -62,6 +68,8 @@ pub(crate) fn run(sh: &Shell, args: &Args) -> Result<()> {
         let start = Instant::now();
         let result = if matches!(step, Step::TargetFeatures | Step::Cross) && !cross::IS_SUPPORTED {
             "skipped: needs Linux on x86-64"
+        } else if step == Step::Models && cfg!(windows) {
+            "skipped: needs Unix"
         } else if let Err(error) = run_step(sh, step, args.install) {
             eprintln!("{name}: {error:#}");
             failed.push(name.clone());
@@ -88,9 +96,15 @@ fn run_step(sh: &Shell, step: Step, install: bool) -> Result<()> {
                 .args(["--config", &format!("target.{host}.numkong.rustc-link-lib=[]")])
                 .args(["--", "-D", "warnings"])
         }
-        Step::Features => return lint_feature_combinations(sh),
+        Step::Features => return lint_features(sh),
         Step::Doc => cmd!(sh, "cargo doc --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"),
-        Step::Test => cmd!(sh, "cargo test --workspace"),
+        Step::Semver => return semver::check(sh),
+        Step::Test => cmd!(sh, "cargo test --workspace")
+            .env("ORT_DYLIB_PATH", python::onnxruntime_library(sh)?),
+        Step::Models => {
+            let tested = Build::run(cmd!(sh, "cargo test --no-run --workspace"))?;
+            return quality::run_for_ci(sh, tested.binary("qcalib")?);
+        }
         Step::Benches => cmd!(sh, "cargo test -p benches --lib --no-default-features"),
         Step::TargetFeatures => return target_features::check(sh),
         Step::Cross => return cross::run(sh, &cross::Args::for_ci(install)),
@@ -103,8 +117,11 @@ fn lint_python(sh: &Shell) -> Result<()> {
     let files = tracked_files(sh, "*.py")?;
     cmd!(sh, "{python} -m ruff check").args(&files).run()?;
     cmd!(sh, "{python} -m ruff format --check").args(&files).run()?;
-    // Each folder is one program, whose modules import each other by their bare names.
-    for folder in files.iter().filter_map(|file| file.parent()).collect::<BTreeSet<_>>() {
+    // Each outermost folder is one program, whose modules import each other by their bare names.
+    let folders: BTreeSet<_> = files.iter().filter_map(|file| file.parent()).collect();
+    let is_outermost = |folder: &Path| !folder.ancestors().skip(1).any(|up| folders.contains(up));
+    for folder in folders.iter().filter(|folder| is_outermost(folder) && !folder.ends_with("tests"))
+    {
         cmd!(sh, "{python} -m mypy {folder}").run()?;
     }
     Ok(())
@@ -119,20 +136,16 @@ fn count_qkernels_crates(sh: &Shell) -> Result<()> {
     Ok(())
 }
 
-fn lint_feature_combinations(sh: &Shell) -> Result<()> {
+fn lint_features(sh: &Shell) -> Result<()> {
     let metadata: Value =
         serde_json::from_str(&cmd!(sh, "cargo metadata --no-deps --format-version 1").read()?)?;
     let packages = metadata["packages"].as_array().context("no packages")?;
     for package in packages.iter().filter(|package| package["publish"].is_null()) {
         let name = package["name"].as_str().context("no name")?;
         let features = package["features"].as_object().context("no features")?.keys();
-        let mut combinations = vec![String::new()];
-        for feature in features.filter(|feature| *feature != "default") {
-            let with_it: Vec<String> =
-                combinations.iter().map(|others| format!("{others}{feature},")).collect();
-            combinations.extend(with_it);
-        }
-        for features in combinations {
+        // The clippy step has them all at once. A library has two at most, so it misses no set.
+        let each = features.map(String::as_str).filter(|feature| *feature != "default");
+        for features in [""].into_iter().chain(each) {
             cmd!(
                 sh,
                 "cargo clippy -p {name} --no-default-features --features={features} -- -D warnings"

@@ -8,6 +8,7 @@ use xshell::{Shell, cmd};
 
 use crate::cargo::Build;
 use crate::cross;
+use crate::workspace::vectors;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -16,11 +17,6 @@ pub(crate) struct Args {
     /// Run under QEMU as aarch64, with what `cargo xtask cross --install` sets up
     #[arg(long)]
     aarch64: bool,
-}
-
-/// The project's own vectors.
-pub(crate) fn vectors() -> PathBuf {
-    crate::workspace::root().join("crates/testkit/vectors")
 }
 
 pub(crate) fn run(sh: &Shell, args: &Args) -> Result<()> {

@@ -7,6 +7,7 @@ mod conformance;
 mod cross;
 mod python;
 mod quality;
+mod semver;
 mod target_features;
 mod workspace;
 
@@ -27,7 +28,7 @@ enum Task {
     Conformance(conformance::Args),
     /// Time our kernels beside their peers
     Bench(bench::Args),
-    /// Score our ranges beside ONNX Runtime's on real int8 models
+    /// Judge our quantized models beside other tools'
     Quality(quality::Args),
 }
 

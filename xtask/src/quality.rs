@@ -1,185 +1,135 @@
-//! Judges ranges by the int8 models that ONNX Runtime builds from the command's caches.
+//! `cargo xtask quality`: sets up the scripts in `xtask/quality`, which judge our models.
 
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 
-use anyhow::{Result, ensure};
-use comfy_table::{Table, presets::ASCII_MARKDOWN};
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use serde_json::json;
 use xshell::{Cmd, Shell, cmd};
 
-use crate::{cargo::Build, python, workspace::tool_dir};
+use crate::cargo::Build;
+use crate::python;
+use crate::workspace::{root, tool_dir};
 
-const CALIBRATORS: [&str; 3] = ["MinMax", "Entropy", "Percentile"];
-const DEFAULT_METHOD: &str = "lp";
-
-/// The default's least lead over the best calibrator in dB: in every setting, and on average.
-const LEAST_LEAD: f64 = -0.1;
-const LEAST_MEAN_LEAD: f64 = 0.3;
-
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub(crate) struct Args {
-    /// Draws of the calibration inputs to average over
-    #[arg(long, value_delimiter = ',', default_value = "0,1,2,3,4")]
-    seeds: Vec<u32>,
-    /// Models to quantize
-    #[arg(long, value_delimiter = ',', default_value = "resnet18,minilm")]
-    #[arg(value_parser = ["resnet18", "minilm", "minilm-padded"])]
+    /// What to judge
+    #[arg(default_value = "int8")]
+    parts: Vec<Part>,
+    /// The models, or for `graphs` the cases [default: all that suit the part]
+    #[arg(long, value_delimiter = ',')]
     models: Vec<String>,
-    /// More of our methods to score, such as `mse` or "lp --power 2.4"
+    /// Draws of the calibration feeds to average over [default: 0; for `ranges`, 0 to 4]
+    #[arg(long, value_delimiter = ',')]
+    seeds: Vec<u32>,
+    /// The number of feeds to check on [default: 64]
+    #[arg(long, value_name = "N")]
+    checks: Option<u32>,
+    /// Leave out the peers, or us
+    #[arg(long, value_parser = ["ours", "peers"])]
+    only: Option<String>,
+    /// For `ranges`: more of our methods to score, such as `mse` or "lp --power 2.4"
     #[arg(long, value_delimiter = ',')]
     methods: Vec<String>,
-    /// Score this binary, such as an earlier release, instead of building the checkout's
+    /// The folder of models and feeds. What it lacks is added
+    #[arg(long, value_name = "DIR")]
+    zoo: Option<PathBuf>,
+    /// The folder that keeps the peers' models, their costs and their scores
+    #[arg(long, value_name = "DIR")]
+    cache: Option<PathBuf>,
+    /// Judge this binary, such as an earlier release, instead of building the checkout's
     #[arg(long, value_name = "PATH")]
     qcalib: Option<PathBuf>,
+    /// Use this interpreter instead of setting up an environment
+    #[arg(long, value_name = "PATH")]
+    python: Option<PathBuf>,
+    /// More arguments for `qcalib quantize`
+    #[arg(last = true)]
+    extra: Vec<String>,
 }
 
-/// A column of the table: the mean scores of the calibrators, the default and the other methods.
-struct Setting {
-    title: String,
-    scores: Vec<f64>,
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Part {
+    /// Five real models in int8, beside ONNX Runtime's and NNCF's
+    Int8,
+    /// A language model in int4, beside ONNX Runtime's
+    Int4,
+    /// The `openvino` form in OpenVINO, beside NNCF's
+    Openvino,
+    /// The perplexity of a checkpoint in the compressed-tensors layout
+    Checkpoint,
+    /// Our calibration cache through the manual's `quantize_static` snippet
+    Recipe,
+    /// Our methods beside ONNX Runtime's calibrators
+    Ranges,
+    /// Small, awkward graphs
+    Graphs,
+    /// The model in `samples`
+    Sample,
 }
 
-impl Setting {
-    fn lead(&self) -> f64 {
-        let (peers, ours) = self.scores.split_at(CALIBRATORS.len());
-        ours[0] - peers.iter().copied().fold(f64::NEG_INFINITY, f64::max)
+impl Args {
+    /// The interpreter with the fewest packages that serve `part`.
+    fn python(&self, sh: &Shell, part: Part) -> Result<PathBuf> {
+        match (&self.python, part) {
+            (Some(python), _) => Ok(path::absolute(python)?),
+            (None, Part::Graphs | Part::Sample) => python::with_onnxruntime(sh),
+            (None, Part::Recipe) if self.models == [SAMPLE] => python::with_onnxruntime(sh),
+            (None, Part::Ranges) => for_ranges(sh),
+            (None, _) => python::environment(sh, "zoo", "xtask/quality/requirements-zoo.txt"),
+        }
     }
 }
+
+const SAMPLE: &str = "digits";
 
 pub(crate) fn run(sh: &Shell, args: &Args) -> Result<()> {
-    let script = Script::new(sh)?;
     let qcalib = match &args.qcalib {
-        Some(path) => std::path::absolute(path)?,
+        Some(path) => path::absolute(path)?,
         None => Build::run(cmd!(sh, "cargo build --release -p qcalib-cli"))?.binary("qcalib")?,
     };
-    let others = args.methods.iter().map(String::as_str);
-    let methods: Vec<&str> = [DEFAULT_METHOD].into_iter().chain(others).collect();
-
-    let mut settings = Vec::new();
-    for model in &args.models {
-        let mut schemes = ["asymmetric", "symmetric"].map(|scheme| Setting {
-            title: format!("{model}, {scheme}"),
-            scores: vec![0.0; CALIBRATORS.len() + methods.len()],
-        });
-        for &seed in &args.seeds {
-            let scratch = sh.create_temp_dir()?;
-            let dump = scratch.path().join("dump");
-            script.command(model, seed).arg("dump").arg(&dump).run()?;
-            for (setting, flag) in schemes.iter_mut().zip([None, Some("--symmetric")]) {
-                let caches = calibrate(sh, &qcalib, &dump, &methods, flag)?;
-                let scores = script.score(model, seed, flag, &caches)?;
-                eprintln!("{}, seed {seed}: {scores:.2?}", setting.title);
-                for (mean, score) in setting.scores.iter_mut().zip(scores) {
-                    *mean += score / args.seeds.len() as f64;
-                }
-            }
-        }
-        settings.extend(schemes);
-    }
-    println!("Output SQNR in dB, mean over seeds {:?}\n", args.seeds);
-    println!("{}\n", table(&settings, &methods));
-    judge(&settings)
-}
-
-/// Writes the activations of the first `samples` calibration inputs to the new folder `dir`.
-pub(crate) fn dump(sh: &Shell, model: &str, samples: usize, dir: &Path) -> Result<()> {
-    let samples = format!("--samples={samples}");
-    Ok(Script::new(sh)?.command(model, 0).args(["dump", &samples]).arg(dir).run()?)
-}
-
-/// Runs the command once for each method, and returns the caches that it wrote beside `dump`.
-fn calibrate(
-    sh: &Shell,
-    qcalib: &Path,
-    dump: &Path,
-    methods: &[&str],
-    flag: Option<&str>,
-) -> Result<Vec<PathBuf>> {
-    let run = |(index, method): (usize, &&str)| {
-        let (cache, method) = (dump.with_file_name(format!("{index}.json")), method.split(' '));
-        let calibrate = cmd!(sh, "{qcalib} calibrate -q {dump} {flag...} --method {method...}");
-        calibrate.args(["--format", "onnxruntime", "-o"]).arg(&cache).quiet().run()?;
-        Ok(cache)
+    let folder =
+        |given: &Option<PathBuf>, name| given.as_ref().map_or(Ok(tool_dir(name)), path::absolute);
+    let options = json!({
+        "qcalib": qcalib,
+        "zoo": folder(&args.zoo, "zoo")?,
+        "cache": folder(&args.cache, "quality")?,
+        "models": args.models,
+        "seeds": args.seeds,
+        "checks": args.checks.unwrap_or(64),
+        "methods": args.methods,
+        "only": args.only,
+        "extra": args.extra,
+    });
+    let judge = |&part: &Part| {
+        let name = part.to_possible_value().context("a hidden part")?.get_name().to_owned();
+        let main = script(sh, &args.python(sh, part)?).args(["main", &name]);
+        main.arg(options.to_string()).secret().run().with_context(|| format!("`{name}` failed"))
     };
-    methods.iter().enumerate().map(run).collect()
+    // A failure does not keep the later parts from running.
+    Vec::from_iter(args.parts.iter().map(judge)).into_iter().collect()
 }
 
-fn table(settings: &[Setting], methods: &[&str]) -> Table {
-    let mut table = Table::new();
-    let titles = settings.iter().map(|setting| setting.title.as_str());
-    table.load_preset(ASCII_MARKDOWN).set_header(["Ranges from"].into_iter().chain(titles));
-    let peers = CALIBRATORS.iter().map(|name| format!("ONNX Runtime {name}"));
-    let ours = methods.iter().map(|method| format!("qcalib {method}"));
-    for (row, label) in peers.chain(ours).enumerate() {
-        let scores = settings.iter().map(|setting| format!("{:.2}", setting.scores[row]));
-        table.add_row([label].into_iter().chain(scores));
-    }
-    let leads = settings.iter().map(|setting| format!("{:+.2}", setting.lead()));
-    table.add_row(["Default's lead".to_owned()].into_iter().chain(leads));
-    table
+/// The parts that need no download of a model.
+pub(crate) fn run_for_ci(sh: &Shell, qcalib: PathBuf) -> Result<()> {
+    let with = |parts: &[Part], models: &[&str]| {
+        let (parts, models) = (parts.to_vec(), models.iter().map(|&name| name.into()).collect());
+        run(sh, &Args { parts, models, qcalib: Some(qcalib.clone()), ..Args::default() })
+    };
+    with(&[Part::Recipe], &[SAMPLE])
 }
 
-fn judge(settings: &[Setting]) -> Result<()> {
-    let mean = settings.iter().map(Setting::lead).sum::<f64>() / settings.len() as f64;
-    println!("The default leads ONNX Runtime's best calibrator by {mean:+.2} dB on average.");
-    for setting in settings {
-        let (title, lead) = (&setting.title, setting.lead());
-        ensure!(lead >= LEAST_LEAD, "the default's lead on {title} is {lead:+.2} dB");
-    }
-    ensure!(mean >= LEAST_MEAN_LEAD, "the mean lead is under {LEAST_MEAN_LEAD} dB");
-    Ok(())
+/// Writes ResNet-18's activations on `samples` inputs to the new folder `dir`.
+pub(crate) fn dump(sh: &Shell, samples: usize, dir: &Path) -> Result<()> {
+    let dump = script(sh, &for_ranges(sh)?).arg("ranges.contest");
+    Ok(dump.arg(dir).arg(samples.to_string()).run()?)
 }
 
-/// The Python side, which runs the models.
-struct Script<'a> {
-    sh: &'a Shell,
-    python: PathBuf,
+fn for_ranges(sh: &Shell) -> Result<PathBuf> {
+    python::environment(sh, "ranges", "xtask/quality/requirements-ranges.txt")
 }
 
-impl<'a> Script<'a> {
-    fn new(sh: &'a Shell) -> Result<Self> {
-        Ok(Self {
-            sh,
-            python: python::environment(sh, "quality", "xtask/quality/requirements.txt")?,
-        })
-    }
-
-    fn command(&self, model: &str, seed: u32) -> Cmd<'a> {
-        let (python, seed) = (&self.python, seed.to_string());
-        // Compiling the packages anew would add seconds to each of many calls.
-        cmd!(self.sh, "{python} xtask/quality/main.py {model} {seed}")
-            .env("PYTHONPYCACHEPREFIX", tool_dir("quality").join("bytecode"))
-            .quiet()
-    }
-
-    /// The calibrators' scores, then those of `caches`.
-    fn score(
-        &self,
-        model: &str,
-        seed: u32,
-        flag: Option<&str>,
-        caches: &[PathBuf],
-    ) -> Result<Vec<f64>> {
-        let mut score = self.command(model, seed).arg("score").arg(tool_dir("quality")).args(flag);
-        score = score.args(CALIBRATORS.map(|name| format!("--calibrator={name}")));
-        for cache in caches {
-            score = score.arg("--cache").arg(cache);
-        }
-        Ok(serde_json::from_str(&score.read()?)?)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn leading_by(lead: f64) -> Setting {
-        Setting { title: String::new(), scores: vec![20.0, 30.0, 25.0, 30.0 + lead, 99.0] }
-    }
-
-    #[test]
-    fn the_default_must_lead_on_average_and_keep_up_everywhere() {
-        assert!(judge(&[leading_by(-0.05), leading_by(0.7)]).is_ok());
-        assert!(judge(&[leading_by(-0.2), leading_by(2.0)]).is_err());
-        assert!(judge(&[leading_by(0.2), leading_by(0.3)]).is_err());
-    }
+/// A command that awaits the name of one of the scripts' modules.
+fn script<'a>(sh: &'a Shell, python: &Path) -> Cmd<'a> {
+    cmd!(sh, "{python} -m").env("PYTHONPATH", root().join("xtask/quality")).quiet()
 }

@@ -17,6 +17,11 @@ pub(crate) fn root() -> &'static Path {
     PACKAGE.parent().expect("xtask is a folder of the workspace")
 }
 
+/// The project's own conformance vectors.
+pub(crate) fn vectors() -> PathBuf {
+    root().join("crates/testkit/vectors")
+}
+
 /// The folder for a tool or a download that is set up on demand and then kept.
 pub(crate) fn tool_dir(name: &str) -> PathBuf {
     root().join("target").join("tools").join(name)

@@ -8,12 +8,19 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::Line;
 use crate::cargo::{Build, Executable};
-use crate::conformance::vectors;
+use crate::workspace::vectors;
 
 /// What testkit prints in each binary that loops over the back ends.
 const COVERAGE: &str = "back ends covered: ";
+
+/// A line of the closing table.
+pub(super) struct Line {
+    pub(super) target: String,
+    /// The back ends that ran.
+    pub(super) covered: String,
+    pub(super) result: Result<String>,
+}
 
 /// An emulated CPU.
 pub(super) struct Model {

@@ -11,12 +11,9 @@ use clap::ValueEnum;
 use comfy_table::{Table, presets};
 use xshell::{Shell, cmd};
 
-use self::emulation::{AARCH64_MODELS, Model, Suite, X86_MODELS};
-use self::toolchain::{AARCH64, BARE_METAL, Toolchain};
+use self::emulation::{AARCH64_MODELS, Line, Model, Suite, X86_MODELS};
+use self::toolchain::{AARCH64, BARE_METAL, LINTED_TARGETS, Toolchain};
 use crate::cargo::{Build, LIBRARIES, select};
-
-const LINTED_TARGETS: [&str; 4] =
-    [AARCH64, "aarch64-apple-darwin", "x86_64-pc-windows-msvc", "wasm32-unknown-unknown"];
 
 /// Whether this machine can do it: the emulators and the cross linker are Debian's for x86-64.
 pub(crate) const IS_SUPPORTED: bool = cfg!(all(target_os = "linux", target_arch = "x86_64"));
@@ -74,14 +71,6 @@ impl Part {
             Self::BareMetal | Self::Clippy => &[],
         }
     }
-}
-
-/// A line of the closing table.
-struct Line {
-    target: String,
-    /// The back ends that ran.
-    covered: String,
-    result: Result<String>,
 }
 
 impl Args {

@@ -14,6 +14,8 @@ use crate::workspace::{root, tool_dir};
 pub(super) const AARCH64: &str = "aarch64-unknown-linux-gnu";
 pub(super) const AARCH64_LINKER: &str = "aarch64-linux-gnu-gcc";
 pub(super) const BARE_METAL: &str = "thumbv7em-none-eabihf";
+pub(super) const LINTED_TARGETS: [&str; 4] =
+    [AARCH64, "aarch64-apple-darwin", "x86_64-pc-windows-msvc", "wasm32-unknown-unknown"];
 
 /// The newest release for which conda-forge has all our targets' standard libraries.
 const CONDA_RUST: &str = "1.94.0";
@@ -125,7 +127,7 @@ fn bare_metal_libraries(prefix: &Path) -> PathBuf {
 }
 
 fn install_conda_rust(sh: &Shell, prefix: &Path) -> Result<()> {
-    let targets = super::LINTED_TARGETS.into_iter().chain(["x86_64-unknown-linux-gnu"]);
+    let targets = LINTED_TARGETS.into_iter().chain(["x86_64-unknown-linux-gnu"]);
     let packages = ["rust".into(), "rust-src".into()]
         .into_iter()
         .chain(targets.map(|target| format!("rust-std-{target}")));

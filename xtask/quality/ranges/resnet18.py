@@ -1,64 +1,24 @@
-"""timm's ResNet-18 on random crops of the photos in scikit-image and scikit-learn."""
+"""timm's ResNet-18 on random crops of the photos in scikit-image and scikit-learn.
 
-from importlib.resources import files
+The graph is built from the checkpoint, so that the benchmark can have it without PyTorch.
+"""
+
 from typing import Any
 
+import data
 import numpy as np
 import onnx
+from feeds import Array, Feed
 from huggingface_hub import hf_hub_download
 from onnx import helper, numpy_helper
-from PIL import Image
 from safetensors.numpy import load_file
-from workload import CALIBRATION_SAMPLES, HELD_OUT_SAMPLES, Array, Feed, Workload
 
-# No photo is in both lists.
-CALIBRATION_PHOTOS = [
-    "astronaut.png",
-    "coffee.png",
-    "china.jpg",
-    "rocket.jpg",
-    "ihc.png",
-    "brick.png",
-    "coins.png",
-    "hubble_deep_field.jpg",
-]
-HELD_OUT_PHOTOS = [
-    "chelsea.png",
-    "flower.jpg",
-    "motorcycle_left.png",
-    "camera.png",
-    "retina.jpg",
-    "grass.png",
-    "page.png",
-    "clock_motion.png",
-]
-SIDE = 224
-IMAGENET_MEAN = [0.485, 0.456, 0.406]
-IMAGENET_STD = [0.229, 0.224, 0.225]
+from ranges.workload import CALIBRATION_SAMPLES, HELD_OUT_SAMPLES, Workload
 
 
-def open_photo(name: str) -> Image.Image:
-    if name in ("china.jpg", "flower.jpg"):
-        folder = files("sklearn") / "datasets/images"
-    else:
-        folder = files("skimage") / "data"
-    with (folder / name).open("rb") as file:
-        return Image.open(file).convert("RGB")
-
-
-def crops(names: list[str], count: int, seed: int) -> list[Feed]:
+def crops(split: str, count: int, seed: int) -> list[Feed]:
     rng = np.random.default_rng(seed)
-    photos = [open_photo(name) for name in names]
-    feeds = []
-    for index in range(count):
-        photo = photos[index % len(photos)]
-        side = min(photo.size) * rng.uniform(0.4, 1)
-        x, y = (rng.uniform(0, extent - side) for extent in photo.size)
-        box = (x, y, x + side, y + side)
-        crop = photo.resize((SIDE, SIDE), Image.Resampling.BICUBIC, box)
-        pixels = (np.asarray(crop) / 255 - IMAGENET_MEAN) / IMAGENET_STD
-        feeds.append({"input": pixels.transpose(2, 0, 1)[None].astype("f4", order="C")})
-    return feeds
+    return [{"input": data.pixels(data.crop(split, index, rng))} for index in range(count)]
 
 
 class Graph:
@@ -120,7 +80,7 @@ def build_model() -> onnx.ModelProto:
     graph.op("Gemm", [x, *head], "logits", transB=1)
 
     float32 = onnx.TensorProto.FLOAT
-    image = helper.make_tensor_value_info("input", float32, ["n", 3, SIDE, SIDE])
+    image = helper.make_tensor_value_info("input", float32, ["n", 3, data.SIDE, data.SIDE])
     logits = helper.make_tensor_value_info("logits", float32, ["n", 1000])
     return helper.make_model(
         helper.make_graph(graph.nodes, "resnet18", [image], [logits], graph.weights),
@@ -133,7 +93,7 @@ def load(seed: int) -> Workload:
     """The seed draws the calibration crops; the held-out ones never change."""
     return Workload(
         model=build_model(),
-        calibration=crops(CALIBRATION_PHOTOS, CALIBRATION_SAMPLES, seed),
-        held_out=crops(HELD_OUT_PHOTOS, HELD_OUT_SAMPLES, 1),
+        calibration=crops("calibration", CALIBRATION_SAMPLES, seed),
+        held_out=crops("check", HELD_OUT_SAMPLES, 1),
         result=lambda _feed, logits: logits[0],
     )

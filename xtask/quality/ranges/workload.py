@@ -2,13 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import onnx
-from numpy.typing import NDArray
-
-Array = NDArray[Any]
-Feed = dict[str, Array]
+from feeds import Array, Feed
 
 CALIBRATION_SAMPLES = 32
 HELD_OUT_SAMPLES = 256

@@ -7,8 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime as ort
-import runtime
-from workload import Feed, Workload
+from feeds import Feed
+
+from ranges import runtime
+from ranges.workload import Workload
 
 
 def digest(parts: Iterable[bytes]) -> str:

@@ -9,14 +9,12 @@ from unittest import mock
 import numpy as np
 import onnx
 import onnxruntime as ort
-from onnxruntime import SessionOptions, quantization
-from workload import Array, Feed, Workload
+from engines import one_thread
+from feeds import Array, Feed
+from onnxruntime import quantization
+from peers import Reader
 
-
-def one_thread() -> SessionOptions:
-    options = SessionOptions()
-    options.intra_op_num_threads = 1
-    return options
+from ranges.workload import Workload
 
 
 def session(model: bytes) -> ort.InferenceSession:
@@ -49,14 +47,6 @@ def activations(workload: Workload) -> Iterator[Feed]:
     for feed in workload.calibration:
         tensors = feed | dict(zip(names, runner.run(names, feed), strict=True))
         yield {name: x for name, x in tensors.items() if x.dtype == np.float32}
-
-
-class Reader(quantization.CalibrationDataReader):
-    def __init__(self, feeds: list[Feed]) -> None:
-        self.feeds = iter(feeds)
-
-    def get_next(self) -> Feed | None:
-        return next(self.feeds, None)
 
 
 def quantize(

@@ -1,18 +1,17 @@
-"""all-MiniLM-L6-v2 on paragraphs of Python's built-in help.
-
-The text comes with the interpreter, so scores compare within one Python version only.
-"""
+"""all-MiniLM-L6-v2 on paragraphs of Python's built-in help."""
 
 import json
 import re
 from pathlib import Path
-from pydoc_data.topics import topics
 
+import data
 import numpy as np
 import onnx
 import onnx.version_converter
+from feeds import Array, Feed
 from huggingface_hub import hf_hub_download
-from workload import CALIBRATION_SAMPLES, HELD_OUT_SAMPLES, Array, Feed, Workload
+
+from ranges.workload import CALIBRATION_SAMPLES, HELD_OUT_SAMPLES, Workload
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 TOKENS = 64
@@ -20,13 +19,8 @@ HELD_OUT = slice(128, 128 + HELD_OUT_SAMPLES)
 
 
 def paragraphs() -> list[str]:
-    """The paragraphs that are prose, in a fixed shuffled order."""
-    texts = {" ".join(p.split()) for text in topics.values() for p in text.split("\n\n")}
-    prose = [
-        text
-        for text in sorted(texts)
-        if len(text) > 60 and sum(c.isalpha() or c == " " for c in text) / len(text) > 0.93
-    ]
+    """In a fixed shuffled order."""
+    prose = list(data.prose())
     np.random.default_rng(0).shuffle(prose)
     return prose
 
