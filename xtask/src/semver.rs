@@ -1,6 +1,7 @@
 //! Holds the libraries' public items to those of the release, with `cargo-semver-checks`.
 //!
-//! The release's source is kept as an archive, so that a checkout needs no history.
+//! Their released source is kept as an archive, so that a checkout needs no history. Its manifests
+//! leave out `testkit` and the rest of the workspace.
 
 use std::env::consts::EXE_SUFFIX;
 use std::path::PathBuf;
