@@ -23,7 +23,8 @@ pub(crate) fn check(sh: &Shell) -> Result<()> {
 }
 
 fn release(sh: &Shell) -> Result<PathBuf> {
-    let (dir, archive) = (tool_dir("release"), root().join(format!("xtask/{RELEASE}.tar.gz")));
+    // Hidden, or the search for today's manifests would find these too.
+    let (dir, archive) = (tool_dir(".release"), root().join(format!("xtask/{RELEASE}.tar.gz")));
     let _inside = sh.push_dir(sh.create_dir(&dir)?);
     cmd!(sh, "tar -xzf {archive}").run()?;
     Ok(dir)
