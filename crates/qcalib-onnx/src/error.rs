@@ -66,8 +66,19 @@ impl Error {
         Self::Unsupported { node: describe(node), cause: cause.into() }
     }
 
-    pub(crate) fn failed(node: &NodeProto, cause: impl Into<String>) -> Self {
-        Self::Failed { node: describe(node), cause: cause.into() }
+    pub(crate) fn too_many_steps(limit: u64) -> Self {
+        Self::Limit(format!(
+            "the run's loops go past the limit of {limit} steps (--max-loop-steps)"
+        ))
+    }
+
+    /// Says which node it came from. A limit also names the nodes around that one.
+    pub(crate) fn at(self, node: &NodeProto) -> Self {
+        match self {
+            Self::Invalid(cause) => Self::Failed { node: describe(node), cause },
+            Self::Limit(cause) => Self::Limit(format!("{}: {cause}", describe(node))),
+            named => named,
+        }
     }
 }
 

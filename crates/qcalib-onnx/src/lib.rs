@@ -7,12 +7,16 @@ mod error;
 mod file;
 mod graph;
 mod model;
+mod ops;
+mod passes;
 mod port;
 mod proto;
+mod runner;
 mod tensor;
 
 pub use element::Element;
 pub use error::{Error, Result};
 pub use model::Model;
 pub use port::{Extent, Port};
+pub use runner::{Limits, RunOptions, Runner, Session};
 pub use tensor::Tensor;

@@ -5,8 +5,10 @@ mod elements;
 mod flow;
 mod names;
 mod prune;
+mod ranks;
 mod walk;
 
 pub(crate) use constants::constant_value;
 pub(crate) use elements::{Elements, output_element};
 pub(crate) use names::Names;
+pub(crate) use ranks::Ranks;

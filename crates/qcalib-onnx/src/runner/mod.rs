@@ -1,0 +1,12 @@
+//! Runs a model: the session, and the two runners behind it.
+
+mod builtin;
+mod engine;
+mod execute;
+mod options;
+mod plan;
+mod planner;
+mod session;
+
+pub use options::{Limits, RunOptions, Runner};
+pub use session::Session;

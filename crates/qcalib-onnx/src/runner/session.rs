@@ -1,0 +1,130 @@
+//! A model that is ready to compute some of its tensors.
+
+use std::collections::HashSet;
+use std::fmt;
+
+use super::builtin::Builtin;
+use super::engine::{Engine, Visitor};
+use super::options::{RunOptions, Runner};
+use crate::element::Element;
+use crate::error::{Error, Result, ensure};
+use crate::model::Model;
+use crate::ops::contain;
+use crate::passes::inline_within;
+use crate::port::Port;
+use crate::proto::{ModelProto, ValueInfoProto};
+use crate::tensor::Tensor;
+
+/// A model that is loaded for running.
+///
+/// Several threads may run one session at once, and each gets the bits that it would get alone.
+pub struct Session {
+    engine: Box<dyn Engine>,
+    inputs: Vec<Port>,
+    wanted: usize,
+}
+
+impl Session {
+    /// Loads the nodes and weights that the `wanted` tensors need, and no others. Any tensor of the
+    /// main graph may be wanted: an input, a weight, or a node's output.
+    ///
+    /// # Errors
+    /// If a name is unknown, or the model is not valid, is past a limit, or has a node that the
+    /// runner cannot compute.
+    pub fn new(model: &Model, wanted: &[impl AsRef<str>], options: &RunOptions) -> Result<Self> {
+        let wanted = Vec::from_iter(wanted.iter().map(AsRef::as_ref));
+        contain(|| Self::load(model, &wanted, options))
+    }
+
+    fn load(model: &Model, wanted: &[&str], options: &RunOptions) -> Result<Self> {
+        let _span = tracing::info_span!("load the model").entered();
+        let (proto, inputs) = (needed_part(model, wanted, options)?, model.inputs());
+        let engine: Box<dyn Engine> = match options.runner {
+            Runner::Builtin => Box::new(Builtin::new(proto, inputs, options)?),
+            Runner::OnnxRuntime => return Err(Error::OnnxRuntime("it cannot be loaded".into())),
+        };
+        Ok(Self { engine, inputs: inputs.into(), wanted: wanted.len() })
+    }
+
+    /// The wanted tensors, in their order. `inputs` are in the order of [`Model::inputs`].
+    ///
+    /// # Errors
+    /// If an input does not suit its port, a node fails, or the run is past a limit.
+    pub fn run(&self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
+        let mut outputs = vec![Tensor::undefined(); self.wanted];
+        self.run_with(inputs, &mut |index, tensor| {
+            outputs[index] = tensor;
+            outputs[index].byte_len() as u64
+        })?;
+        Ok(outputs)
+    }
+
+    /// Hands each wanted tensor to `visit`, with its index among them. The built-in runner does so
+    /// as soon as it is computed, and so holds only the tensors that later nodes read.
+    ///
+    /// # Errors
+    /// As for [`Self::run`]. Some tensors may have been handed over by then.
+    pub fn run_each(
+        &self,
+        inputs: &[Tensor],
+        mut visit: impl FnMut(usize, Tensor) + Send,
+    ) -> Result<()> {
+        self.run_with(inputs, &mut |index, tensor| {
+            visit(index, tensor);
+            0
+        })
+    }
+
+    fn run_with(&self, inputs: &[Tensor], visit: &mut Visitor) -> Result<()> {
+        let _span = tracing::debug_span!("run the model").entered();
+        let (expected, found) = (self.inputs.len(), inputs.len());
+        ensure!(expected == found, "expected {expected} inputs, found {found}");
+        let inputs = self.inputs.iter().zip(inputs).map(|(port, tensor)| fitted(port, tensor));
+        self.engine.run(inputs.collect::<Result<_>>()?, visit)
+    }
+}
+
+/// The model without functions, in order, and with the wanted tensors as its outputs.
+fn needed_part(model: &Model, wanted: &[&str], options: &RunOptions) -> Result<ModelProto> {
+    let mut proto = model.proto().clone();
+    proto.training_info.clear();
+    inline_within(&mut proto, options.limits.nesting)?;
+    let graph = proto.main_mut();
+    graph.sort()?;
+    let defined: HashSet<_> = graph.defined().collect();
+    for name in wanted {
+        ensure!(defined.contains(name), "the model has no tensor {name}");
+    }
+    graph.output = wanted.iter().map(|name| ValueInfoProto::named(name)).collect();
+    graph.prune();
+    Ok(proto)
+}
+
+/// The tensor in its port's type.
+fn fitted(port: &Port, tensor: &Tensor) -> Result<Tensor> {
+    let (Port { name, element, .. }, found) = (port, tensor.shape());
+    let expected = port.shape.as_deref().unwrap_or_default();
+    ensure!(
+        port.takes_shape(found),
+        "wrong shape for the input {name}: expected {expected:?}, found {found:?}"
+    );
+    match tensor.element {
+        own if own == *element || *element == Element::Undefined => Ok(tensor.clone()),
+        own if own.is_float() && element.is_float() => {
+            Ok(Tensor { element: *element, ..tensor.clone() })
+        }
+        own if own.is_integer() && element.is_integer() => {
+            let narrowed = Tensor::from_integers(*element, found, tensor.integers()?.into());
+            narrowed.map_err(|error| Error::Invalid(format!("the input {name}: {error}")))
+        }
+        own => Err(Error::Invalid(format!(
+            "wrong type for the input {name}: expected {element}, found {own}"
+        ))),
+    }
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Session").field("inputs", &self.inputs).finish_non_exhaustive()
+    }
+}
