@@ -12,8 +12,8 @@ pub(crate) trait Windows {
     fn into_parts(self) -> (Self::Start, usize);
 
     /// # Safety
-    /// `start` comes from `into_parts`, `at + len` is within its length, and the window overlaps
-    /// no other.
+    /// `start` comes from `into_parts`, `at + len` is within its length, and unless `Self` is
+    /// `Copy` the window overlaps no other.
     unsafe fn window(start: Self::Start, at: usize, len: usize) -> Self;
 }
 
@@ -81,31 +81,76 @@ pub(crate) fn in_order<B: Windows>(slices: B, step: usize, mut body: impl FnMut(
     }
 }
 
+/// Main memory serves this many distant streams faster than one.
+const STREAMS: usize = 4;
+
+/// Rows that lie `stride` apart, dealt into streams of `rounds` rows each.
+#[derive(Clone, Copy)]
+struct Streams {
+    rounds: usize,
+    stride: usize,
+}
+
+impl Streams {
+    /// Calls `body(round, first, spacing)`: the round's rows start at `first + k·spacing`.
+    #[inline(always)]
+    fn for_each_round(self, mut body: impl FnMut(usize, usize, usize)) {
+        for round in 0..self.rounds {
+            body(round, round * self.stride, self.rounds * self.stride);
+        }
+    }
+}
+
 #[inline(always)]
 pub(crate) fn interleaved<B: Windows>(slices: B, step: usize, mut body: impl FnMut(usize, B)) {
-    const STREAMS: usize = 4;
-    /// Shorter slices are likely to be in a cache, where one stream is as fast.
+    /// Shorter slices are likely to be in a cache, where one stream is as fast. They take a single
+    /// round, in which each block is a stream.
     const SHORTEST: usize = 1 << 17;
     let (start, len) = slices.into_parts();
-    let whole = len - len % step;
-    let stride =
-        if len < SHORTEST { step.min(whole) } else { (len / step).div_ceil(STREAMS) * step };
-    let (mut first, last_round) = (0, whole - stride);
-    while first < stride {
-        let mut at = first;
-        loop {
+    let (blocks, whole) = (len / step, len - len % step);
+    let rounds = if len < SHORTEST { blocks.min(1) } else { blocks.div_ceil(STREAMS) };
+    Streams { rounds, stride: step }.for_each_round(
+        #[inline(always)]
+        |_, mut at, spacing| loop {
             // SAFETY: `at` is a multiple of `step` below `whole`, and each of those is
-            // `first + k·stride` for one `first` below `stride` and one `k`.
+            // `first + k·spacing` for one round and one `k`.
             body(at, unsafe { B::window(start, at, step) });
-            if at >= last_round {
+            if at >= whole - spacing {
                 break;
             }
-            at += stride;
-        }
-        first += step;
-    }
+            at += spacing;
+        },
+    );
     if whole < len {
         // SAFETY: this is the part after the whole blocks.
         body(whole, unsafe { B::window(start, whole, len % step) });
     }
+}
+
+#[inline(always)]
+pub(crate) fn in_rounds<B: Windows + Copy>(
+    slices: B,
+    rounds: usize,
+    stride: usize,
+    width: usize,
+    mut body: impl FnMut(usize, [B; STREAMS]),
+) {
+    let (start, len) = slices.into_parts();
+    let Some(last_row) = rounds.saturating_mul(STREAMS).checked_sub(1) else { return };
+    let last = last_row.checked_mul(stride).filter(|_| rounds <= usize::MAX / STREAMS);
+    assert!(
+        last.is_some_and(|last| last <= len && width <= len - last),
+        "a row ends past the slices"
+    );
+    Streams { rounds, stride }.for_each_round(
+        #[inline(always)]
+        |round, first, spacing| {
+            let mut rows = [slices; STREAMS];
+            for k in 0..STREAMS {
+                // SAFETY: no row ends after the last, and slices that are `Copy` may be shared.
+                rows[k] = unsafe { B::window(start, first + k * spacing, width) };
+            }
+            body(round, rows);
+        },
+    );
 }

@@ -2,7 +2,11 @@
 
 use half::{bf16, f16};
 
-use crate::{Lane, MAX_VECTOR_BYTES, Simd, Vector, lane::Tagged};
+use crate::{
+    Lane, MAX_VECTOR_BYTES, Simd, Vector,
+    isa::memory,
+    lane::{Tagged, id},
+};
 
 /// `Self` converts exactly to the lane type `U`. Sealed.
 ///
@@ -25,6 +29,13 @@ pub trait Widen<U: Lane>: Copy + Send + Sync + WidenLane<U> {}
 /// | `f64` | `f32` | rounds to nearest, ties to even |
 /// | `f64` | `i32` | as [`Vector::round_to_i32`] |
 pub trait Narrow<U: Lane>: Lane + NarrowLane<U> {}
+
+/// A type that `f32` lanes can be stored as: `f32`, [`f16`](struct@f16) or [`bf16`]. Sealed.
+pub trait FloatStorage: Widen<f32> {}
+
+impl FloatStorage for f32 {}
+impl FloatStorage for f16 {}
+impl FloatStorage for bf16 {}
 
 pub(crate) trait WidenLane<U>: Tagged {
     fn widen_lane(self) -> U;
@@ -122,6 +133,28 @@ impl<T: Lane, S: Simd> Vector<T, S> {
 }
 
 impl<S: Simd> Vector<f32, S> {
+    /// As [`store`](Self::store), with each lane rounded to the nearest `F`, ties to even. A value
+    /// beyond the greatest `F` rounds to infinity, and NaN stays NaN.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn store_as<F: FloatStorage>(self, out: &mut [F], at: usize) {
+        let reg = match F::ID {
+            id::F16 => self.simd.raw_round_to_f16(self.reg),
+            id::BF16 => self.round_to_bf16().reg,
+            _ => self.reg,
+        };
+        memory::store(self.simd, reg, out, at, self.simd.lanes::<f32>());
+    }
+
+    /// Fills each half of the result.
+    #[inline(always)]
+    fn round_to_bf16(self) -> Vector<i16, S> {
+        let (simd, bits) = (self.simd, self.cast::<i32>());
+        let rounded = bits + simd.splat(0x7fff) + (bits >> 16 & simd.splat(1));
+        let quiet = bits | simd.splat(1 << 22);
+        let high = self.unordered(self).cast().select(quiet, rounded) >> 16;
+        Vector::narrow([high, high])
+    }
+
     /// Rounds to the nearest integer, ties to even. NaN and results outside `i32` give `i32::MIN`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn round_to_i32(self) -> Vector<i32, S> {

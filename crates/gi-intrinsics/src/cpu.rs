@@ -1,11 +1,18 @@
 //! Run-time dispatch.
 
-use crate::{Backend, Error, Simd, isa};
+use crate::{Backend, Error, Simd, isa::Supported};
 
 /// A computation written once for all back ends. See the [crate docs](crate) for the rules.
 pub trait Kernel {
     /// What it returns.
     type Output;
+
+    /// Whether to compile it again for x86 CPUs with VNNI, where [`dot_pairs`] and [`dot_quads`]
+    /// are one instruction each. Results do not change.
+    ///
+    /// [`dot_pairs`]: crate::Vector::dot_pairs
+    /// [`dot_quads`]: crate::Vector::dot_quads
+    const WANTS_DOT: bool = false;
 
     /// The computation. Mark it `#[inline(always)]`.
     fn run<S: Simd>(self, simd: S) -> Self::Output;
@@ -24,8 +31,7 @@ pub trait Kernel {
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Cpu {
-    /// Always one that this CPU supports: `run` relies on it.
-    backend: Backend,
+    backend: Supported,
     pub(crate) parallel: bool,
 }
 
@@ -33,7 +39,7 @@ impl Cpu {
     /// The fastest back end of this CPU, on the calling thread. Only the first call asks the CPU.
     #[inline]
     pub fn detect() -> Self {
-        Self { backend: isa::best(), parallel: false }
+        Self { backend: Supported::best(), parallel: false }
     }
 
     /// The named back end, on the calling thread.
@@ -41,16 +47,8 @@ impl Cpu {
     /// # Errors
     /// [`Error::Unsupported`] if this CPU lacks it.
     pub fn new(backend: Backend) -> Result<Self, Error> {
-        let supported = match isa::best() {
-            Backend::Neon => matches!(backend, Backend::Scalar | Backend::Neon),
-            // Each x86 tier includes those before it.
-            best => backend as u8 <= best as u8,
-        };
-        if supported {
-            Ok(Self { backend, parallel: false })
-        } else {
-            Err(Error::Unsupported(backend))
-        }
+        let backend = Supported::new(backend).ok_or(Error::Unsupported(backend))?;
+        Ok(Self { backend, parallel: false })
     }
 
     /// Every back end that this CPU has, slowest first.
@@ -69,14 +67,13 @@ impl Cpu {
     /// The back end in use.
     #[inline]
     pub fn backend(self) -> Backend {
-        self.backend
+        self.backend.name()
     }
 
     /// Runs `kernel` on this back end, on the calling thread.
     #[inline]
     pub fn run<K: Kernel>(self, kernel: K) -> K::Output {
-        // SAFETY: both constructors check that the CPU supports `self.backend`.
-        unsafe { isa::run(self.backend, kernel) }
+        self.backend.run(kernel)
     }
 }
 

@@ -20,6 +20,20 @@ pub(crate) mod id {
     pub(crate) const F64: u8 = 9;
     pub(crate) const F16: u8 = 10;
     pub(crate) const BF16: u8 = 11;
+
+    /// The conversions that the vector back ends have instructions for. One that is added to
+    /// `Widen` runs lane by lane until it is named here.
+    #[allow(dead_code, reason = "targets without vectors have no use for it")]
+    pub(crate) const fn has_widening(from: u8, to: u8) -> bool {
+        matches!(
+            (from, to),
+            (I8 | U8, I16 | I32 | F32 | F64)
+                | (I16 | U16, I32)
+                | (I32, I64 | F64)
+                | (F16 | BF16, F32 | F64)
+                | (F32, F64)
+        )
+    }
 }
 
 /// Anything that can be loaded.
@@ -36,9 +50,12 @@ pub trait Lane: Pod + PartialOrd + Debug + Default + Send + Sync + Arithmetic {}
 pub trait IntLane: Lane + Ord + IntArithmetic {}
 
 /// The floating-point [`Lane`]s.
-pub trait FloatLane: Lane + Div<Output = Self> + FloatConstants {}
+pub trait FloatLane: Lane + Div<Output = Self> + FloatArithmetic {}
 
 pub(crate) trait Arithmetic: Tagged {
+    /// For floats, the sign bit alone.
+    const SIGN_BIT: Option<Self> = None;
+
     fn lane_add(self, other: Self) -> Self;
     fn lane_sub(self, other: Self) -> Self;
     fn lane_mul(self, other: Self) -> Self;
@@ -55,8 +72,9 @@ pub(crate) trait IntArithmetic: Arithmetic {
     fn to_count(self) -> u32;
 }
 
-pub(crate) trait FloatConstants {
-    const SIGN_BIT: Self;
+pub(crate) trait FloatArithmetic {
+    fn to_f64(self) -> f64;
+    fn from_f64(value: f64) -> Self;
 }
 
 macro_rules! int_lanes {
@@ -102,8 +120,12 @@ macro_rules! float_lanes {
         impl Tagged for $t { const ID: u8 = id::$id; }
         impl Lane for $t {}
         impl FloatLane for $t {}
-        impl FloatConstants for $t { const SIGN_BIT: Self = -0.0; }
+        impl FloatArithmetic for $t {
+            #[inline(always)] fn to_f64(self) -> f64 { self.into() }
+            #[inline(always)] fn from_f64(value: f64) -> Self { value as Self }
+        }
         impl Arithmetic for $t {
+            const SIGN_BIT: Option<Self> = Some(-0.0);
             #[inline(always)] fn lane_add(self, other: Self) -> Self { self + other }
             #[inline(always)] fn lane_sub(self, other: Self) -> Self { self - other }
             #[inline(always)] fn lane_mul(self, other: Self) -> Self { self * other }

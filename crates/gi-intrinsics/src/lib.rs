@@ -13,19 +13,24 @@
 //!   [`Cpu::run`] in each part.
 //! - Loads and stores stop at the end of their slice, so a kernel has no tail code. They cost
 //!   nothing extra where the compiler knows the length, as in [`Simd::for_each_block`].
+//! - For an instruction that is missing here, see [`Vector::to_raw`].
 //! - With debug assertions on, the operations are not forced inline, which keeps compile times and
 //!   stack frames small. Measure speed without them.
 //!
 //! # One meaning
-//! Every operation gives the same bits on every back end, with two exceptions:
-//! [`Vector::mul_add`] rounds once only where [`Simd::FUSED`] is true, and the sign and payload
-//! of a NaN that arithmetic or a conversion produces are unspecified. Where a CPU has no
+//! Every operation gives the same bits on every back end, with three exceptions:
+//! [`Vector::mul_add`] rounds once only where [`Simd::FUSED`] is true; a float [`Vector::sum`] has
+//! as many terms as there are lanes; and the sign and payload of a NaN that arithmetic or a
+//! conversion produces are unspecified.
+//!
+//! Where a CPU has no
 //! instruction for an operation (most 64-bit integer ones; byte lookups on SSE2), it runs lane by
 //! lane. Like Rust itself, the crate assumes the default floating-point environment.
 #![no_std]
 // Private supertraits seal the public ones and keep their methods out of reach.
 #![allow(private_bounds)]
 
+mod across;
 mod backend;
 mod blocks;
 mod convert;
@@ -33,13 +38,15 @@ mod cpu;
 mod isa;
 mod lane;
 mod mask;
+mod operators;
+mod raw;
 mod simd;
 mod threads;
 mod vector;
 
 pub use backend::{Backend, Error};
 pub use blocks::Slices;
-pub use convert::{Narrow, Widen};
+pub use convert::{FloatStorage, Narrow, Widen};
 pub use cpu::{Cpu, Kernel};
 pub use half::{bf16, f16};
 pub use lane::{FloatLane, IntLane, Lane};

@@ -37,6 +37,12 @@ impl<T: Lane, S: Simd> Mask<T, S> {
         self.simd.raw_any::<T>(self.flags)
     }
 
+    /// Whether every lane is set.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn all(self) -> bool {
+        !(!self).any()
+    }
+
     /// Lane `i` as bit `i`. The higher bits are zero.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn bits(self) -> u64 {

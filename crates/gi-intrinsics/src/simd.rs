@@ -2,7 +2,10 @@
 
 use core::fmt::Debug;
 
-use crate::{Backend, Lane, Mask, Slices, Vector, Widen, blocks, isa::Isa};
+use crate::{
+    Backend, Lane, Mask, Slices, Vector, Widen, blocks,
+    isa::{Isa, memory},
+};
 
 /// The size of the widest vector of any back end, for sizing arrays.
 pub const MAX_VECTOR_BYTES: usize = 64;
@@ -18,6 +21,11 @@ pub trait Simd: Copy + Debug + Send + Sync + Isa {
 
     /// Whether [`Vector::mul_add`] rounds once.
     const FUSED: bool;
+
+    /// Whether [`Vector::dot_quads`] is one instruction: on x86 CPUs with VNNI, in a kernel that
+    /// sets [`Kernel::WANTS_DOT`](crate::Kernel::WANTS_DOT). Elsewhere it widens its operands each
+    /// time, and a kernel that reuses them does better with [`Vector::dot_pairs`].
+    const HAS_DOT: bool = false;
 
     /// The number of `T` in a vector: a power of two. Vectors have at least 16 bytes.
     #[inline(always)]
@@ -40,7 +48,7 @@ pub trait Simd: Copy + Debug + Send + Sync + Isa {
     /// As [`load`](Self::load), with each element converted exactly to `U`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn load_as<U: Lane, T: Widen<U>>(self, x: &[T], at: usize) -> Vector<U, Self> {
-        let reg = self.raw_load(x, at, self.lanes::<U>());
+        let reg = memory::load(self, x, at, self.lanes::<U>());
         Vector::new(self, if const { T::ID == U::ID } { reg } else { self.raw_widen::<T, U>(reg) })
     }
 
@@ -94,5 +102,23 @@ pub trait Simd: Copy + Debug + Send + Sync + Isa {
         body: impl FnMut(usize, B),
     ) {
         blocks::interleaved(slices, step.max(1), body);
+    }
+
+    /// The same order for a body that takes all four places at once. The slices hold `4 * rounds`
+    /// rows of `width` elements, `stride` apart, which may overlap. `body(round, rows)` gets row
+    /// number `round` of each quarter of them.
+    ///
+    /// # Panics
+    /// If the last row ends past the slices.
+    #[inline(always)]
+    fn for_each_round<B: Slices + Copy>(
+        self,
+        slices: B,
+        rounds: usize,
+        stride: usize,
+        width: usize,
+        body: impl FnMut(usize, [B; 4]),
+    ) {
+        blocks::in_rounds(slices, rounds, stride, width, body);
     }
 }

@@ -1,15 +1,20 @@
 //! A vector and its lane-wise operations.
 
-use core::{fmt, marker::PhantomData, ops};
+use core::{fmt, marker::PhantomData};
 
-use crate::{FloatLane, IntLane, Lane, Mask, Simd, isa::Logic};
+use crate::{
+    FloatLane, IntLane, Lane, Mask, Simd,
+    isa::{Round, memory},
+};
 
 /// [`Simd::lanes`] values of type `T`.
 ///
 /// | Operators | Lanes | Meaning |
 /// |---|---|---|
 /// | `+` `-` `*` | all | IEEE 754 for floats; integers wrap |
-/// | `/`, unary `-` | floats | IEEE 754 |
+/// | `/` | floats | IEEE 754 |
+/// | unary `-` | all | floats flip their sign bit; integers wrap |
+/// | `!` | integers | on the bits |
 /// | `&` <code>&#124;</code> `^` | all | on the bits |
 /// | `<<` `>>` | integers | by a `u32`, or lane by lane by a vector; counts are modulo the lane's width, and `>>` keeps the sign of signed lanes |
 ///
@@ -36,7 +41,7 @@ impl<T: Lane, S: Simd> Vector<T, S> {
     /// Writes the lanes from `out[at]` on, dropping those that lie past the end of `out`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn store(self, out: &mut [T], at: usize) {
-        self.simd.raw_store(self.reg, out, at);
+        memory::store(self.simd, self.reg, out, at, self.simd.lanes::<T>());
     }
 
     /// The value in lane 0.
@@ -55,6 +60,16 @@ impl<T: Lane, S: Simd> Vector<T, S> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn max(self, other: Self) -> Self {
         Self::new(self.simd, self.simd.raw_max::<T>(self.reg, other.reg))
+    }
+
+    /// The magnitude. Floats clear their sign bit; the least signed integer stays as it is.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn abs(self) -> Self {
+        let zero = self.simd.splat(T::default());
+        match T::SIGN_BIT {
+            Some(sign) => self & (self.simd.splat(sign) ^ self.simd.splat(u8::MAX).cast()),
+            None => self.lt(zero).select(zero - self, self),
+        }
     }
 
     /// Where `self == other`.
@@ -92,23 +107,6 @@ impl<T: Lane, S: Simd> Vector<T, S> {
     pub fn unordered(self, other: Self) -> Mask<T, S> {
         Mask::new(self.simd, self.simd.raw_unordered::<T>(self.reg, other.reg))
     }
-
-    /// Combines all lanes with a commutative `combine`, such as a sum or maximum, and returns the
-    /// result in every lane. Each step combines a lane with the one half as far away as in the
-    /// step before, so the order of a float sum depends on the back end's width.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn fold_lanes(self, mut combine: impl FnMut(Self, Self) -> Self) -> Self {
-        let mut folded = self;
-        macro_rules! steps {
-            ($($bytes:literal)*) => {$(
-                if const { T::SIZE <= $bytes && $bytes < S::BYTES } {
-                    folded = combine(folded, Self::new(self.simd, self.simd.raw_swap::<$bytes>(folded.reg)));
-                }
-            )*};
-        }
-        steps!(32 16 8 4 2 1);
-        folded
-    }
 }
 
 impl<T: FloatLane, S: Simd> Vector<T, S> {
@@ -118,10 +116,34 @@ impl<T: FloatLane, S: Simd> Vector<T, S> {
         Self::new(self.simd, self.simd.raw_mul_add::<T>(self.reg, factor.reg, addend.reg))
     }
 
-    /// Clears the sign bit.
+    /// The square root, correctly rounded.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn abs(self) -> Self {
-        self & (self.simd.splat(T::SIGN_BIT) ^ self.simd.splat(u8::MAX).cast())
+    pub fn sqrt(self) -> Self {
+        Self::new(self.simd, self.simd.raw_sqrt::<T>(self.reg))
+    }
+
+    /// The nearest whole number, ties to even.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn round_ties_even(self) -> Self {
+        Self::new(self.simd, self.simd.raw_round::<T, { Round::EVEN }>(self.reg))
+    }
+
+    /// The whole number at or below.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn floor(self) -> Self {
+        Self::new(self.simd, self.simd.raw_round::<T, { Round::DOWN }>(self.reg))
+    }
+
+    /// The whole number at or above.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn ceil(self) -> Self {
+        Self::new(self.simd, self.simd.raw_round::<T, { Round::UP }>(self.reg))
+    }
+
+    /// The whole part.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn trunc(self) -> Self {
+        Self::new(self.simd, self.simd.raw_round::<T, { Round::TO_ZERO }>(self.reg))
     }
 }
 
@@ -142,93 +164,6 @@ impl<T: IntLane, S: Simd> Vector<T, S> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn mul_high(self, other: Self) -> Self {
         Self::new(self.simd, self.simd.raw_mul_high::<T>(self.reg, other.reg))
-    }
-}
-
-impl<S: Simd> Vector<u8, S> {
-    /// `table[lane % 16]` for lanes below 128, and 0 for the others. The scalar and SSE2 back ends
-    /// do this lane by lane.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn lookup(self, table: [u8; 16]) -> Self {
-        Self::new(self.simd, self.simd.raw_lookup(self.reg, table))
-    }
-}
-
-macro_rules! operators {
-    ($($lanes:ident: $operator:ident $method:ident $assign:ident $assign_method:ident => $raw:ident<$parameter:tt>;)*) => {$(
-        impl<T: $lanes, S: Simd> ops::$operator for Vector<T, S> {
-            type Output = Self;
-
-            #[cfg_attr(not(debug_assertions), inline(always))]
-            fn $method(self, other: Self) -> Self {
-                Self::new(self.simd, self.simd.$raw::<$parameter>(self.reg, other.reg))
-            }
-        }
-
-        impl<T: $lanes, S: Simd> ops::$assign for Vector<T, S> {
-            #[inline(always)]
-            fn $assign_method(&mut self, other: Self) {
-                *self = ops::$operator::$method(*self, other);
-            }
-        }
-    )*};
-}
-
-operators! {
-    Lane: Add add AddAssign add_assign => raw_add<T>;
-    Lane: Sub sub SubAssign sub_assign => raw_sub<T>;
-    Lane: Mul mul MulAssign mul_assign => raw_mul<T>;
-    FloatLane: Div div DivAssign div_assign => raw_div<T>;
-    Lane: BitAnd bitand BitAndAssign bitand_assign => raw_logic<{ Logic::AND }>;
-    Lane: BitOr bitor BitOrAssign bitor_assign => raw_logic<{ Logic::OR }>;
-    Lane: BitXor bitxor BitXorAssign bitxor_assign => raw_logic<{ Logic::XOR }>;
-}
-
-macro_rules! shifts {
-    ($($operator:ident $method:ident => $all:ident, $each:ident;)*) => {$(
-        impl<T: IntLane, S: Simd> ops::$operator<u32> for Vector<T, S> {
-            type Output = Self;
-
-            #[cfg_attr(not(debug_assertions), inline(always))]
-            fn $method(self, count: u32) -> Self {
-                Self::new(self.simd, self.simd.$all::<T>(self.reg, Self::wrap_count(count)))
-            }
-        }
-
-        impl<T: IntLane, S: Simd> ops::$operator for Vector<T, S> {
-            type Output = Self;
-
-            #[cfg_attr(not(debug_assertions), inline(always))]
-            fn $method(self, counts: Self) -> Self {
-                Self::new(self.simd, self.simd.$each::<T>(self.reg, counts.wrap_counts().reg))
-            }
-        }
-    )*};
-}
-
-impl<T: IntLane, S: Simd> Vector<T, S> {
-    #[inline(always)]
-    fn wrap_count(count: u32) -> u32 {
-        count % (8 * T::SIZE as u32)
-    }
-
-    #[inline(always)]
-    fn wrap_counts(self) -> Self {
-        self & self.simd.splat(T::from_count(Self::wrap_count(u32::MAX)))
-    }
-}
-
-shifts! {
-    Shl shl => raw_shl, raw_shl_each;
-    Shr shr => raw_shr, raw_shr_each;
-}
-
-impl<T: FloatLane, S: Simd> ops::Neg for Vector<T, S> {
-    type Output = Self;
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn neg(self) -> Self {
-        self ^ self.simd.splat(T::SIGN_BIT)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The loop that all elementwise kernels share: length checks, threads, dispatch and blocks.
 
-use gi_intrinsics::{Cpu, Kernel, Simd, Slices};
+use gi_intrinsics::{Backend, Cpu, Kernel, Simd, Slices};
 
 use crate::{Error, error::check_len};
 
@@ -9,6 +9,11 @@ pub(crate) const GRAIN: usize = 1 << 17;
 
 /// The distance of a prefetch, in bytes.
 const READ_AHEAD: usize = 4096;
+
+/// Whether `Vector::lookup` is one instruction. Elsewhere a plain table is faster.
+pub(crate) const fn has_byte_shuffle<S: Simd>() -> bool {
+    !matches!(S::BACKEND, Backend::Scalar | Backend::Sse2)
+}
 
 /// An operation on blocks of as many elements as a vector has bytes: four vectors of 32-bit lanes.
 pub(crate) trait Elementwise<X>: Copy + Sync {

@@ -105,3 +105,12 @@ pub(crate) fn check_len(expected: usize, found: usize) -> Result<(), Error> {
 pub(crate) fn check_scale(scale: f32) -> Result<(), Error> {
     if scale.is_finite() && scale > 0.0 { Ok(()) } else { Err(Error::Scale(scale)) }
 }
+
+#[inline]
+pub(crate) fn check_rows(len: usize, row_len: usize) -> Result<(), Error> {
+    match len.checked_rem(row_len) {
+        None => Err(Error::EmptyAxis),
+        Some(0) => Ok(()),
+        Some(_) => Err(Error::PartialRow { len, row_len }),
+    }
+}

@@ -40,13 +40,8 @@ pub use affine::{
 pub use axis::Axis;
 pub use element::{Code, Float, Integer};
 pub use error::Error;
-pub use gi_intrinsics::{Backend, Cpu, bf16, f16};
+pub use gi_intrinsics::{Backend, Cpu, Error as CpuError, bf16, f16};
 pub use grid::{Grid, Range, choose_params};
 pub use multiplier::{Multiplier, multiply};
 pub use params::{QuantParams, Rounding};
 pub use plain::{Addend, add_plain, widen};
-
-/// Whether `Vector::lookup` is one instruction. Elsewhere a plain table is faster.
-const fn has_byte_shuffle<S: gi_intrinsics::Simd>() -> bool {
-    !matches!(S::BACKEND, Backend::Scalar | Backend::Sse2)
-}

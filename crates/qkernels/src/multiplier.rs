@@ -123,8 +123,8 @@ impl<S: Simd> Multipliers<S> {
         (product >> shift) + (product & fraction).gt(tie).select(one, zero)
     }
 
-    /// [`Multiplier::apply`] for multipliers from [`Multiplier::new`], exact up to ±2²⁹: enough for
-    /// a result that will saturate to 8 bits.
+    /// [`Multiplier::apply`] where a positive exponent comes with a mantissa of at least 2³⁰, exact
+    /// up to ±2²⁹: enough for a result that will saturate to 8 bits.
     #[inline(always)]
     pub(crate) fn apply_for_codes(self, x: Vector<i32, S>) -> Vector<i32, S> {
         let simd = x.simd();

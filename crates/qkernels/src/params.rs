@@ -5,6 +5,10 @@ use core::marker::PhantomData;
 use crate::{Code, Error, Grid, Integer, Range, choose_params, error::check_scale};
 
 /// Where [`quantize`](crate::quantize) sends a value that lies midway between two codes.
+///
+/// The default is LiteRT's rule, not ONNX's. **Pick [`Even`](Self::Even) for codes that an ONNX
+/// runtime will run or be compared with.** Ties are common in `f16` and `bf16` weights and with
+/// scales that are powers of two.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Rounding {
@@ -40,7 +44,8 @@ pub struct QuantParams<Q> {
 }
 
 impl<Q: Integer> QuantParams<Q> {
-    /// Parameters as a model file stores them. They clamp to the whole of `Q`.
+    /// Parameters as a model file stores them. They clamp to the whole of `Q`, and send ties away
+    /// from zero; for ONNX's rule, see [`with_rounding`](Self::with_rounding).
     ///
     /// # Errors
     /// [`Error::Scale`] unless the scale is finite and positive. [`Error::ZeroPoint`] if the zero
@@ -82,7 +87,8 @@ impl<Q: Integer> QuantParams<Q> {
 }
 
 impl<Q: Code> QuantParams<Q> {
-    /// The parameters that [`choose_params`] gives. They clamp to the grid.
+    /// The parameters that [`choose_params`] gives. They clamp to the grid, and send ties away from
+    /// zero; for ONNX's rule, see [`with_rounding`](Self::with_rounding).
     ///
     /// # Errors
     /// [`Error::Codes`] if the grid does not fit `Q`.
@@ -105,8 +111,8 @@ impl<Q: Code> QuantParams<Q> {
         }
     }
 
-    /// The same parameters with another rule for ties. Only [`quantize`](crate::quantize) and
-    /// [`quantize_per_axis`](crate::quantize_per_axis) use it.
+    /// The same parameters with another rule for ties: [`Rounding::Even`] gives ONNX's codes. Only
+    /// [`quantize`](crate::quantize) and [`quantize_per_axis`](crate::quantize_per_axis) use it.
     #[inline]
     #[must_use]
     pub fn with_rounding(self, rounding: Rounding) -> Self {

@@ -13,7 +13,7 @@ use gi_intrinsics::{Cpu, Kernel, MAX_VECTOR_BYTES, Simd, Vector};
 
 use crate::{
     Element, Error,
-    scan::{GRAIN, add_lanes},
+    scan::GRAIN,
     survey::{MIN, SUM, Survey},
 };
 
@@ -141,7 +141,7 @@ impl<T: Element> Kernel for Terms<'_, T> {
                 rest = series.mul_add(p * square, difference).mul_add(s, rest);
             }
         }
-        add_lanes(doublings.mul_add(simd.splat(LN_2), shifts) + rest)
+        (doublings.mul_add(simd.splat(LN_2), shifts) + rest).sum()
     }
 }
 

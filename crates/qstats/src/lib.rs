@@ -33,6 +33,6 @@ pub use comparison::{Comparison, RunningComparison, clip_rate, compare, cosine, 
 pub use divergence::{kld, relative_entropy};
 pub use element::Element;
 pub use error::Error;
-pub use gi_intrinsics::{Backend, Cpu, bf16, f16};
+pub use gi_intrinsics::{Backend, Cpu, Error as CpuError, bf16, f16};
 pub use quantile::{quantile, quantiles};
 pub use summary::{RunningSummary, Summary, mean_std, sparsity, summary};

@@ -7,8 +7,7 @@ pub(crate) const GRAIN: usize = 1 << 18;
 
 /// Calls `body(slot, a, b)` on windows of one vector of 32-bit lanes; the last may be shorter.
 /// `slot` is 0 or 1, to pick independent accumulators. A kernel with one input passes it twice.
-///
-/// The windows come by turns from four distant streams, which main memory serves faster than one.
+/// The windows come in the order of `Simd::for_each_round`.
 #[inline(always)]
 pub(crate) fn for_each_window<S: Simd, T>(
     simd: S,
@@ -17,20 +16,22 @@ pub(crate) fn for_each_window<S: Simd, T>(
     mut body: impl FnMut(usize, &[T], &[T]),
 ) {
     let lanes = simd.lanes::<f32>();
-    let quarter = a.len() / (4 * lanes) * lanes;
-    let mut streams = [(a, b); 4];
-    for index in 0..4 {
-        streams[index] = (&a[index * quarter..][..quarter], &b[index * quarter..][..quarter]);
-    }
-    let mut at = 0;
-    while quarter >= lanes && at <= quarter - lanes {
-        for [(even_a, even_b), (odd_a, odd_b)] in streams.as_chunks().0 {
-            body(0, &even_a[at..][..lanes], &even_b[at..][..lanes]);
-            body(1, &odd_a[at..][..lanes], &odd_b[at..][..lanes]);
-        }
-        at += lanes;
-    }
-    for (a, b) in a[4 * quarter..].chunks(lanes).zip(b[4 * quarter..].chunks(lanes)) {
+    let rounds = a.len() / (4 * lanes);
+    simd.for_each_round(
+        (a, b),
+        rounds,
+        lanes,
+        lanes,
+        #[inline(always)]
+        |_, windows| {
+            for [(even_a, even_b), (odd_a, odd_b)] in windows.as_chunks().0 {
+                body(0, even_a, even_b);
+                body(1, odd_a, odd_b);
+            }
+        },
+    );
+    let rest = 4 * rounds * lanes;
+    for (a, b) in a[rest..].chunks(lanes).zip(b[rest..].chunks(lanes)) {
         body(0, a, b);
     }
 }
@@ -53,7 +54,7 @@ impl<S: Simd> Sum<S> {
     #[inline(always)]
     pub(crate) fn total(self) -> f64 {
         let [a, b, c, d] = self.0;
-        add_lanes((a + b) + (c + d))
+        ((a + b) + (c + d)).sum()
     }
 }
 
@@ -84,7 +85,7 @@ impl<S: Simd> Tally<S> {
 
     #[inline(always)]
     pub(crate) fn total(self) -> usize {
-        add_lanes(self.0).unsigned_abs() as usize
+        self.0.sum().unsigned_abs() as usize
     }
 }
 
@@ -96,13 +97,4 @@ pub(crate) fn keep_first<K: Lane, S: Simd>(
     present: usize,
 ) -> Mask<K, S> {
     if present < simd.lanes::<K>() { mask & simd.first_lanes(present) } else { mask }
-}
-
-#[inline(always)]
-pub(crate) fn add_lanes<T: Lane, S: Simd>(x: Vector<T, S>) -> T {
-    x.fold_lanes(
-        #[inline(always)]
-        |a, b| a + b,
-    )
-    .first()
 }

@@ -5,8 +5,9 @@
 //! unrolled once rather than at every use, which saves much compile time.
 
 use bytemuck::{Pod, bytes_of_mut};
+use half::f16;
 
-use super::{Logic, resize};
+use super::{Logic, Round, resize};
 use crate::{FloatLane, IntLane, Lane, Narrow, Widen, convert::NarrowLane};
 
 #[inline(always)]
@@ -75,6 +76,41 @@ pub(super) fn splat<T: Lane, R: Pod>(value: T) -> R {
     each_lane!(T, |i| value)
 }
 
+/// An `f32` goes through `f64`, which has enough bits that rounding twice does no harm.
+#[inline]
+pub(super) fn sqrt<T: FloatLane, R: Pod>(a: R) -> R {
+    each_lane!(T, |i| T::from_f64(libm::sqrt(get::<T, R>(&a, i).to_f64())))
+}
+
+#[inline]
+pub(super) fn round<T: FloatLane, const MODE: i32, R: Pod>(a: R) -> R {
+    each_lane!(T, |i| {
+        let x = get::<T, R>(&a, i).to_f64();
+        T::from_f64(match MODE {
+            Round::EVEN => libm::rint(x),
+            Round::DOWN => libm::floor(x),
+            Round::UP => libm::ceil(x),
+            _ => libm::trunc(x),
+        })
+    })
+}
+
+/// Adds the products of `N` neighbouring lanes to each of `sums`.
+#[inline]
+pub(super) fn dot<A: Pod + Into<i32>, B: Pod + Into<i32>, const N: usize, R: Pod>(
+    sums: R,
+    a: R,
+    b: R,
+) -> R {
+    each_lane!(i32, |i| {
+        let mut sum: i32 = get(&sums, i);
+        for k in N * i..N * (i + 1) {
+            sum = sum.wrapping_add(get::<A, R>(&a, k).into() * get::<B, R>(&b, k).into());
+        }
+        sum
+    })
+}
+
 #[inline]
 pub(super) fn logic<const OP: u8, R: Pod>(a: R, b: R) -> R {
     each_lane!(u32, |i| {
@@ -135,6 +171,15 @@ pub(super) fn add_pairs<T: Widen<U>, U: Lane, R: Pod>(a: R) -> R {
 }
 
 #[inline]
+pub(super) fn round_to_f16<R: Pod>(a: R) -> R {
+    let mut halves = R::zeroed();
+    for i in 0..size_of::<R>() / 4 {
+        set(&mut halves, i, f16::from_f32_const(get(&a, i)));
+    }
+    halves
+}
+
+#[inline]
 pub(super) fn round_to_i32<R: Pod>(a: R) -> R {
     each_lane!(i32, |i| f64::from(get::<f32, R>(&a, i)).narrow_lane())
 }
@@ -159,6 +204,20 @@ pub(super) fn lookup<R: Pod>(mut indices: R, table: [u8; 16]) -> R {
         *lane = if *lane < 128 { table[usize::from(*lane % 16)] } else { 0 };
     }
     indices
+}
+
+#[inline]
+pub(super) fn lookup_256<R: Pod>(indices: R, table: &[u8; 256]) -> R {
+    each_lane!(u8, |i| table[usize::from(get::<u8, R>(&indices, i))])
+}
+
+#[inline]
+pub(super) fn interleave<T: Lane, R: Pod>(a: R, b: R) -> [R; 2] {
+    let mut both = [R::zeroed(); 2];
+    for i in 0..size_of::<R>() / T::SIZE {
+        set::<[T; 2], _>(&mut both, i, [get(&a, i), get(&b, i)]);
+    }
+    both
 }
 
 #[inline]

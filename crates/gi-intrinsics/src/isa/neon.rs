@@ -5,7 +5,7 @@ use core::{
     mem::transmute,
 };
 
-use super::{Isa, Logic, lanewise, memory, resize, scalar};
+use super::{Isa, Logic, Round, lanewise, memory, resize, scalar};
 use crate::{Backend, FloatLane, IntLane, Kernel, Lane, Narrow, Simd, Widen, lane::id::*};
 
 /// Calls an intrinsic, on arguments resized to its parameters.
@@ -21,16 +21,29 @@ struct Neon;
 
 type Reg = uint8x16_t;
 
-#[inline]
-pub(crate) fn best() -> Backend {
-    Backend::Neon
-}
+/// A back end that this CPU has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Supported(Backend);
 
-/// # Safety
-/// None is needed here; the signature is that of the other targets.
-#[inline]
-pub(crate) unsafe fn run<K: Kernel>(backend: Backend, kernel: K) -> K::Output {
-    if backend == Backend::Neon { Neon::enter(kernel) } else { scalar::run(kernel) }
+impl Supported {
+    #[inline]
+    pub(crate) fn best() -> Self {
+        Self(Backend::Neon)
+    }
+
+    pub(crate) fn new(backend: Backend) -> Option<Self> {
+        matches!(backend, Backend::Scalar | Backend::Neon).then_some(Self(backend))
+    }
+
+    #[inline]
+    pub(crate) fn name(self) -> Backend {
+        self.0
+    }
+
+    #[inline]
+    pub(crate) fn run<K: Kernel>(self, kernel: K) -> K::Output {
+        if self.0 == Backend::Neon { Neon::enter(kernel) } else { scalar::run(kernel) }
+    }
 }
 
 impl Simd for Neon {
@@ -158,6 +171,45 @@ impl Isa for Neon {
             F32 => call!(vdivq_f32; a, b),
             _ => call!(vdivq_f64; a, b),
         }
+    }
+
+    #[inline(always)]
+    fn raw_sqrt<T: FloatLane>(self, a: Reg) -> Reg {
+        match T::ID {
+            F32 => call!(vsqrtq_f32; a),
+            _ => call!(vsqrtq_f64; a),
+        }
+    }
+
+    #[inline(always)]
+    fn raw_round<T: FloatLane, const MODE: i32>(self, a: Reg) -> Reg {
+        match (T::ID, MODE) {
+            (F32, Round::EVEN) => call!(vrndnq_f32; a),
+            (F32, Round::DOWN) => call!(vrndmq_f32; a),
+            (F32, Round::UP) => call!(vrndpq_f32; a),
+            (F32, _) => call!(vrndq_f32; a),
+            (_, Round::EVEN) => call!(vrndnq_f64; a),
+            (_, Round::DOWN) => call!(vrndmq_f64; a),
+            (_, Round::UP) => call!(vrndpq_f64; a),
+            _ => call!(vrndq_f64; a),
+        }
+    }
+
+    #[inline(always)]
+    fn raw_dot_pairs(self, sums: Reg, a: Reg, b: Reg) -> Reg {
+        let (low, high): (Reg, Reg) = (call!(vmull_s16; a, b), call!(vmull_high_s16; a, b));
+        self.raw_add::<i32>(sums, call!(vpaddq_s32; low, high))
+    }
+
+    /// NEON's own dot product is optional, and not stable in Rust 1.94.
+    #[inline(always)]
+    fn raw_dot_quads(self, sums: Reg, a: Reg, b: Reg) -> Reg {
+        // One product fits 16 bits.
+        let even_a = self.raw_logic::<{ Logic::AND }>(a, self.raw_splat(0xffu16));
+        let even = self.raw_mul::<i16>(even_a, self.raw_shr::<i16>(self.raw_shl::<i16>(b, 8), 8));
+        let odd = self.raw_mul::<i16>(self.raw_shr::<u16>(a, 8), self.raw_shr::<i16>(b, 8));
+        let sums: Reg = call!(vpadalq_s16; sums, even);
+        call!(vpadalq_s16; sums, odd)
     }
 
     #[inline(always)]
@@ -346,6 +398,9 @@ impl Isa for Neon {
 
     #[inline(always)]
     fn raw_widen<T: Widen<U>, U: Lane>(self, a: Reg) -> Reg {
+        if const { !has_widening(T::ID, U::ID) } {
+            return lanewise::widen::<T, U, _>(a);
+        }
         let a = match T::ID {
             I8 => call!(vmovl_s8; a),
             U8 => call!(vmovl_u8; a),
@@ -375,10 +430,10 @@ impl Isa for Neon {
 
     #[inline(always)]
     fn raw_narrow<T: Narrow<U>, U: Lane>(self, [a, b, c, d]: [Reg; 4]) -> Reg {
-        if const { T::ID == I32 && U::SIZE == 1 } {
-            self.pack::<U>(self.pack::<i16>(a, b), self.pack::<i16>(c, d))
-        } else {
-            self.pack::<U>(a, b)
+        match (T::ID, U::ID) {
+            (I32, I8 | U8) => self.pack::<U>(self.pack::<i16>(a, b), self.pack::<i16>(c, d)),
+            (I16, I8 | U8) | (I32, I16) | (F64, F32 | I32) => self.pack::<U>(a, b),
+            _ => lanewise::narrow::<T, U, _>([a, b, c, d]),
         }
     }
 
@@ -392,6 +447,12 @@ impl Isa for Neon {
             U16 => call!(vpaddlq_u16; a),
             _ => call!(vpaddlq_s32; a),
         }
+    }
+
+    #[inline(always)]
+    fn raw_round_to_f16(self, a: Reg) -> Reg {
+        // SAFETY: as for `call!`; four `f16` lanes are 64 bits.
+        resize(unsafe { transmute::<float16x4_t, uint16x4_t>(vcvt_f16_f32(resize(a))) })
     }
 
     #[inline(always)]
@@ -419,6 +480,26 @@ impl Isa for Neon {
     #[inline(always)]
     fn raw_lookup(self, indices: Reg, table: [u8; 16]) -> Reg {
         call!(vqtbl1q_u8; table, self.raw_logic::<{ Logic::AND }>(indices, self.raw_splat(0x8fu8)))
+    }
+
+    #[inline(always)]
+    fn raw_lookup_256(self, indices: Reg, table: &[u8; 256]) -> Reg {
+        let mut found = self.raw_splat(0u8);
+        for quarter in 0..4 {
+            let within = self.raw_sub::<u8>(indices, self.raw_splat(64 * quarter as u8));
+            found = call!(vqtbx4q_u8; found, table.as_chunks::<64>().0[quarter], within);
+        }
+        found
+    }
+
+    #[inline(always)]
+    fn raw_interleave<T: Lane>(self, a: Reg, b: Reg) -> [Reg; 2] {
+        match T::SIZE {
+            1 => [call!(vzip1q_u8; a, b), call!(vzip2q_u8; a, b)],
+            2 => [call!(vzip1q_u16; a, b), call!(vzip2q_u16; a, b)],
+            4 => [call!(vzip1q_u32; a, b), call!(vzip2q_u32; a, b)],
+            _ => [call!(vzip1q_u64; a, b), call!(vzip2q_u64; a, b)],
+        }
     }
 
     #[inline(always)]

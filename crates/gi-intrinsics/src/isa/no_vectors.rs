@@ -2,14 +2,27 @@
 
 use crate::{Backend, Kernel};
 
-#[inline]
-pub(crate) fn best() -> Backend {
-    Backend::Scalar
-}
+/// A back end that this CPU has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Supported;
 
-/// # Safety
-/// None is needed here; the signature is that of the other targets.
-#[inline]
-pub(crate) unsafe fn run<K: Kernel>(_: Backend, kernel: K) -> K::Output {
-    super::scalar::run(kernel)
+impl Supported {
+    #[inline]
+    pub(crate) fn best() -> Self {
+        Self
+    }
+
+    pub(crate) fn new(backend: Backend) -> Option<Self> {
+        (backend == Backend::Scalar).then_some(Self)
+    }
+
+    #[inline]
+    pub(crate) fn name(self) -> Backend {
+        Backend::Scalar
+    }
+
+    #[inline]
+    pub(crate) fn run<K: Kernel>(self, kernel: K) -> K::Output {
+        super::scalar::run(kernel)
+    }
 }

@@ -39,6 +39,10 @@ impl Isa for Scalar {
         raw_min[T: Lane](a: Reg, b: Reg) -> Reg = lanewise::min::<T, _>;
         raw_max[T: Lane](a: Reg, b: Reg) -> Reg = lanewise::max::<T, _>;
         raw_div[T: FloatLane](a: Reg, b: Reg) -> Reg = lanewise::div::<T, _>;
+        raw_sqrt[T: FloatLane](a: Reg) -> Reg = lanewise::sqrt::<T, _>;
+        raw_round[T: FloatLane, const MODE: i32](a: Reg) -> Reg = lanewise::round::<T, MODE, _>;
+        raw_dot_pairs[](sums: Reg, a: Reg, b: Reg) -> Reg = lanewise::dot::<i16, i16, 2, _>;
+        raw_dot_quads[](sums: Reg, a: Reg, b: Reg) -> Reg = lanewise::dot::<u8, i8, 4, _>;
         raw_saturating_add[T: IntLane](a: Reg, b: Reg) -> Reg = lanewise::saturating_add::<T, _>;
         raw_saturating_sub[T: IntLane](a: Reg, b: Reg) -> Reg = lanewise::saturating_sub::<T, _>;
         raw_mul_high[T: IntLane](a: Reg, b: Reg) -> Reg = lanewise::mul_high::<T, _>;
@@ -57,10 +61,13 @@ impl Isa for Scalar {
         raw_widen[T: Widen<U>, U: Lane](a: Reg) -> Reg = lanewise::widen::<T, U, _>;
         raw_narrow[T: Narrow<U>, U: Lane](wide: [Reg; 4]) -> Reg = lanewise::narrow::<T, U, _>;
         raw_add_pairs[T: Widen<U>, U: Lane](a: Reg) -> Reg = lanewise::add_pairs::<T, U, _>;
+        raw_round_to_f16[](a: Reg) -> Reg = lanewise::round_to_f16;
         raw_round_to_i32[](a: Reg) -> Reg = lanewise::round_to_i32;
         raw_round_to_f32[](a: Reg) -> Reg = lanewise::round_to_f32;
         raw_swap[const BYTES: usize](a: Reg) -> Reg = lanewise::swap::<BYTES, _>;
         raw_lookup[](indices: Reg, table: [u8; 16]) -> Reg = lanewise::lookup;
+        raw_lookup_256[](indices: Reg, table: &[u8; 256]) -> Reg = lanewise::lookup_256;
+        raw_interleave[T: Lane](a: Reg, b: Reg) -> [Reg; 2] = lanewise::interleave::<T, _>;
         raw_compress[T: Lane](bits: u64, a: Reg) -> Reg = lanewise::compress::<T, _>;
     }
 

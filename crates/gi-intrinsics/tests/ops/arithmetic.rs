@@ -57,6 +57,9 @@ lane_tests!(integers, [i8, u8, i16, u16, i32, u32, i64, u64], {
     a & b => a & b;
     a | b => a | b;
     a ^ b => a ^ b;
+    !a => !a;
+    -a => a.wrapping_neg();
+    a.abs() => (a as i128).unsigned_abs() as T;
     a.saturating_add(b) => a.saturating_add(b);
     a.saturating_sub(b) => a.saturating_sub(b);
     a.mul_high(b) => ((a as i128).wrapping_mul(b as i128) >> T::BITS) as T;
@@ -77,6 +80,11 @@ lane_tests!(floats, [f32, f64], {
     a / b => a / b;
     -a => -a;
     a.abs() => a.abs();
+    a.sqrt() => a.sqrt();
+    a.round_ties_even() => a.round_ties_even();
+    a.floor() => a.floor();
+    a.ceil() => a.ceil();
+    a.trunc() => a.trunc();
     a & b => T::from_bits(a.to_bits() & b.to_bits());
 });
 

@@ -1,6 +1,6 @@
 //! Conversions between lane types.
 
-use gi_intrinsics::{Vector, bf16, f16};
+use gi_intrinsics::{FloatStorage, Vector, bf16, f16};
 use testkit::{Rng, cases, check_map, check_output};
 
 use crate::{
@@ -54,6 +54,29 @@ fn every_half_precision_pattern_widens_exactly() {
         )*};
     }
     widen!(f16, bf16);
+}
+
+#[test]
+fn stores_round_to_half_precision() {
+    kernel!(Store['a, F: FloatStorage]['a, F](x: &'a [f32], out: &'a mut [F]) -> () = |simd| {
+        for at in (0..x.len()).step_by(simd.lanes::<f32>()) {
+            simd.load(x, at).store_as(out, at);
+        }
+    });
+    // The ties of either type, subnormal ones too, and their neighbours.
+    let ties = (0..1u32 << 20).step_by(if cases(2) == 2 { 7 } else { 127 }).map(|high| high << 12);
+    let near = ties.flat_map(|tie| [tie.wrapping_sub(1), tie, tie + 1]);
+    let x: Vec<f32> =
+        near.map(f32::from_bits).chain(f32::edges()).chain([65519.996, 65520.0]).collect();
+    macro_rules! store {
+        ($($to:ident),*) => {$(
+            let want = Vec::from_iter(x.iter().map(|&x| $to::from_f32_const(x)));
+            let agrees = |got: &$to, want: &$to| identical(&got.to_f32_const(), &want.to_f32_const());
+            check_output(&x, &want, |cpu, x, out| cpu.run(Store(x, out)), agrees);
+            check_map(Rng::gaussian, |cpu, x, out| cpu.run(Store(x, out)), $to::from_f32_const);
+        )*};
+    }
+    store!(f16, bf16);
 }
 
 fn nearest_i32(x: f64) -> i32 {

@@ -46,6 +46,29 @@ fn blocks_cover_the_shortest_slice() {
     }
 }
 
+kernel!(Rounds['a]['a](x: &'a [u8], rounds: usize, stride: usize, width: usize) -> Vec<[&'a [u8]; 4]> = |simd| {
+    let mut seen = Vec::new();
+    simd.for_each_round(x, rounds, stride, width, |round, rows| {
+        assert_eq!(round, seen.len());
+        seen.push(rows);
+    });
+    seen
+});
+
+#[test]
+fn a_round_has_a_row_of_each_quarter() {
+    let (cpu, x) = (Cpu::detect(), Vec::from_iter(0..17));
+    let rounds = [
+        [[0, 1, 2], [4, 5, 6], [8, 9, 10], [12, 13, 14]],
+        [[2, 3, 4], [6, 7, 8], [10, 11, 12], [14, 15, 16]],
+    ];
+    assert_eq!(cpu.run(Rounds(&x, 2, 2, 3)), rounds);
+    assert!(cpu.run(Rounds(&[], 0, 9, 9)).is_empty());
+    for (rounds, stride, width) in [(2, 2, 4), (2, 3, 0), (1, usize::MAX, 1), (usize::MAX, 1, 1)] {
+        assert!(std::panic::catch_unwind(|| cpu.run(Rounds(&x, rounds, stride, width))).is_err());
+    }
+}
+
 fn with_and_without_threads() -> Vec<Cpu> {
     vec![
         Cpu::detect(),

@@ -1,5 +1,6 @@
 //! Every operation, lane by lane on edge values, on every back end.
 
+mod across;
 mod arithmetic;
 mod convert;
 mod dispatch;

@@ -10,6 +10,8 @@ struct Seen<T> {
     /// Of a, `a & b`, `a | b`, `a ^ b`, `!a` and the first `count` lanes.
     bits: [u64; 6],
     any: bool,
+    all: bool,
+    sum: T,
     compressed: [T; 64],
     maximum: [T; 64],
 }
@@ -22,7 +24,7 @@ kernel!(Masks['a, T: Lane]['a, T](a: &'a [T], b: &'a [T], x: &'a [T], count: usi
     a.compress(x).store(&mut compressed, 0);
     x.fold_lanes(Vector::max).store(&mut maximum, 0);
     assert_eq!(x.fold_lanes(Vector::max).first(), maximum[0]);
-    Seen { lanes: simd.lanes::<T>(), bits, any: a.any(), compressed, maximum }
+    Seen { lanes: simd.lanes::<T>(), bits, any: a.any(), all: a.all(), sum: x.sum(), compressed, maximum }
 });
 
 fn check<T: Lane>(from: impl Fn(u64) -> T) {
@@ -32,7 +34,8 @@ fn check<T: Lane>(from: impl Fn(u64) -> T) {
     for (case, a) in patterns.enumerate() {
         let (b, count) = (rng.bits::<u64>(), case % 70);
         let spell = |bits: u64| Vec::from_iter((0..64).map(|lane| from(bits >> lane & 1)));
-        let x = rng.vec(64, |rng| from(rng.int(1..=127) as u64));
+        let values = rng.vec(64, |rng| rng.int(1..=127) as u64);
+        let x = Vec::from_iter(values.iter().map(|&value| from(value)));
         for cpu in backends() {
             let seen = cpu.run(Masks(&spell(a), &spell(b), &x, count));
             let first = |count: usize| ((1u128 << count.min(seen.lanes)) - 1) as u64;
@@ -42,6 +45,8 @@ fn check<T: Lane>(from: impl Fn(u64) -> T) {
                 "{cpu:?}"
             );
             assert_eq!(seen.any, a & first(64) != 0, "{cpu:?}");
+            assert_eq!(seen.all, !a & first(64) == 0, "{cpu:?}");
+            assert_eq!(seen.sum, from(values[..seen.lanes].iter().sum()), "{cpu:?}");
 
             let mut kept: Vec<_> =
                 (0..seen.lanes).filter(|lane| a >> lane & 1 == 1).map(|lane| x[lane]).collect();

@@ -53,8 +53,21 @@ impl<Q: Code> AccRequantizer<Q> {
     ) -> Result<Self, Error> {
         check_scale(input_scale).and(check_scale(weight_scale))?;
         let ratio = f64::from(input_scale) * f64::from(weight_scale) / f64::from(output.scale());
-        let multiplier = Multiplier::new(ratio)?;
-        Ok(Self::with_factor(true, multiplier.mantissa(), multiplier.exponent(), output))
+        Ok(Self::from_multiplier(Multiplier::new(ratio)?, output))
+    }
+
+    /// The integer method with a multiplier that is already known, as from a model file
+    /// ([`Multiplier::from_parts`]). The scale of `output` plays no part.
+    pub fn from_multiplier(multiplier: Multiplier, output: QuantParams<Q>) -> Self {
+        // The kernel saturates at the left shift, so the mantissa takes all of it that fits.
+        let spare = multiplier.mantissa().leading_zeros() as i32 - 1;
+        let moved = multiplier.exponent().clamp(0, spare);
+        Self::with_factor(
+            true,
+            multiplier.mantissa() << moved,
+            multiplier.exponent() - moved,
+            output,
+        )
     }
 
     /// The float method, bit-exact with ONNX Runtime's `QLinearConv` and XNNPACK: the accumulator
@@ -75,12 +88,7 @@ impl<Q: Code> AccRequantizer<Q> {
         Ok(Self::with_factor(false, ratio.to_bits() as i32, 0, output))
     }
 
-    pub(crate) fn with_factor(
-        is_fixed: bool,
-        factor: i32,
-        exponent: i32,
-        output: QuantParams<Q>,
-    ) -> Self {
+    fn with_factor(is_fixed: bool, factor: i32, exponent: i32, output: QuantParams<Q>) -> Self {
         let (mut words, encoder) = ([0; 4], Encoder::new(output));
         words[FACTOR] = factor;
         words[EXPONENT] = exponent;

@@ -14,8 +14,9 @@ use crate::{
 /// `clamp(round(x / scale) + zero_point)` for each element.
 ///
 /// The result is exactly that of an `f32` division, on every back end; multiplying by `1 / scale`
-/// would differ next to ties. Ties follow [`QuantParams::rounding`]. Infinities and huge values
-/// saturate, and NaN gives the zero point (clamped).
+/// would differ next to ties. Ties follow [`QuantParams::rounding`]: away from zero by default, as
+/// in LiteRT, while ONNX needs [`Rounding::Even`]. Infinities and huge values saturate, and
+/// NaN gives the zero point (clamped).
 ///
 /// # Errors
 /// [`Error::Length`] if the slices differ in length.

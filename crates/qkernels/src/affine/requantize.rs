@@ -7,8 +7,7 @@ use gi_intrinsics::{Cpu, Simd, Vector};
 
 use crate::{
     Code, Error, Multiplier, QuantParams,
-    elementwise::{Elementwise, map},
-    has_byte_shuffle,
+    elementwise::{Elementwise, has_byte_shuffle, map},
 };
 
 /// Prepared tables for [`requantize`].

@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 
 use gi_intrinsics::{Cpu, Kernel, Simd, Vector, Widen};
 
-use super::{column_kernels::ManyRows, reduction::Reduction};
+use super::reduction::{ManyRows, Reduction};
 use crate::Code;
 
 /// The sum of `i8` or `u8`.
@@ -42,11 +42,7 @@ impl<Q: Code + Widen<i16>> Reduction for ByteSum<Q> {
 
     #[inline(always)]
     fn collapse<S: Simd>(lanes: Vector<i16, S>) -> i64 {
-        let folded = lanes.add_pairs::<i32>().fold_lanes(
-            #[inline(always)]
-            |a, b| a + b,
-        );
-        folded.first().into()
+        lanes.add_pairs::<i32>().sum().into()
     }
 
     #[inline(always)]
@@ -64,13 +60,16 @@ impl<Q: Code + Widen<i16>> Kernel for ByteRows<'_, Q> {
 
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        let ManyRows { streams, partials } = self.0;
+        let ManyRows { x, steps, stride, width, partials } = self.0;
         let (bytes, lanes) = (simd.lanes::<Q>(), simd.lanes::<i16>());
-        let width = streams.width.next_multiple_of(bytes);
+        let width = width.next_multiple_of(bytes);
         // A sum has no tags, so their room is free.
         let (values, sums) = (&mut partials.values[..width], &mut partials.tags[..width]);
         sums.fill(0);
-        streams.for_each_step(
+        simd.for_each_round(
+            x,
+            steps,
+            stride,
             width,
             #[inline(always)]
             |_, rows| {
@@ -91,7 +90,7 @@ impl<Q: Code + Widen<i16>> Kernel for ByteRows<'_, Q> {
                 }
             },
         );
-        let offsets = simd.splat(4 * streams.steps as i32 * Q::LEAST);
+        let offsets = simd.splat(4 * steps as i32 * Q::LEAST);
         for (values, sums) in values.chunks_exact_mut(bytes).zip(sums.chunks_exact(bytes)) {
             for at in [0, lanes] {
                 let whole: Vector<i32, S> = simd.load_as(sums, at / 2);

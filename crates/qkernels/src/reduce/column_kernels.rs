@@ -6,13 +6,7 @@ use core::ops::Range;
 
 use gi_intrinsics::{Kernel, Lane, Simd, Vector};
 
-use super::reduction::Reduction;
-
-/// A lane for each column and, for an indexed reduction, the tag of the row that it came from.
-pub(super) struct Partials<'a, R: Reduction> {
-    pub(super) values: &'a mut [R::Lane],
-    pub(super) tags: &'a mut [R::Lane],
-}
+use super::reduction::{ManyRows, Partials, Reduction};
 
 /// One vector of [`Partials`].
 #[derive(Clone, Copy)]
@@ -155,56 +149,26 @@ fn run_down<R: Reduction, S: Simd, const K: usize>(
     best
 }
 
-/// The first `4 * steps` rows of `x`, as four distant streams, which main memory serves faster
-/// than one. Each row has room for a whole vector at its last column.
-pub(super) struct Streams<'a, T> {
-    pub(super) x: &'a [T],
-    /// At least 1.
-    pub(super) steps: usize,
-    pub(super) stride: usize,
-    pub(super) width: usize,
-}
-
-impl<T> Streams<'_, T> {
-    /// Calls `body(step, rows)` with the next `width` elements of each stream.
-    #[inline(always)]
-    pub(super) fn for_each_step(&self, width: usize, mut body: impl FnMut(usize, [&[T]; 4])) {
-        let (spacing, len) = (self.steps * self.stride, (self.steps - 1) * self.stride + width);
-        let stream = |index: usize| &self.x[index * spacing..][..len];
-        let (a, b, c, d) = (stream(0), stream(1), stream(2), stream(3));
-        for step in 0..self.steps {
-            let at = step * self.stride;
-            body(
-                step,
-                [&a[at..][..width], &b[at..][..width], &c[at..][..width], &d[at..][..width]],
-            );
-        }
-    }
-}
-
-/// Takes the rows of the streams into the partials.
-pub(super) struct ManyRows<'a, R: Reduction> {
-    pub(super) streams: Streams<'a, R::Element>,
-    pub(super) partials: Partials<'a, R>,
-}
-
 impl<R: Reduction> Kernel for ManyRows<'_, R> {
     type Output = ();
 
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        let Self { streams, partials } = self;
+        let Self { x, steps, stride, width, partials } = self;
         let lanes = simd.lanes::<R::Lane>();
-        let width = streams.width.next_multiple_of(lanes);
+        let width = width.next_multiple_of(lanes);
         let (values, tags) = (&mut partials.values[..width], &mut partials.tags[..width]);
-        streams.for_each_step(
+        simd.for_each_round(
+            x,
+            steps,
+            stride,
             width,
             #[inline(always)]
             |step, rows| {
                 let mut new =
                     [Tagged { value: simd.splat(R::IDENTITY), tag: simd.splat(R::IDENTITY) }; 4];
                 for stream in 0..4 {
-                    new[stream].tag = simd.splat(R::tag(stream * streams.steps + step));
+                    new[stream].tag = simd.splat(R::tag(stream * steps + step));
                 }
                 let mut at = 0;
                 while width - at >= lanes {

@@ -7,9 +7,8 @@
 use gi_intrinsics::{Cpu, MAX_VECTOR_BYTES};
 
 use super::{
-    GRAIN_BYTES,
-    column_kernels::{Drain, FewRows, ManyRows, Merge, Partials, Streams},
-    reduction::Reduction,
+    column_kernels::{Drain, FewRows, Merge},
+    reduction::{GRAIN_BYTES, ManyRows, Partials, Reduction},
     scratch::{Scratch, TILE, with_scratch},
 };
 
@@ -127,8 +126,8 @@ impl<R: Reduction> Scratch<'_, R> {
                 partials: self.partials(),
             });
             if steps > 0 {
-                let streams = Streams { x: &x[first * stride..], steps, stride, width: wide };
-                R::absorb_rows(cpu, ManyRows { streams, partials: self.partials() });
+                let (x, partials) = (&x[first * stride..], self.partials());
+                R::absorb_rows(cpu, ManyRows { x, steps, stride, width: wide, partials });
             }
             if least == Stage::Partials && count == extent {
                 return Stage::Partials;

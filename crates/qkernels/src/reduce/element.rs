@@ -4,7 +4,7 @@ use gi_intrinsics::{Lane, Widen, bf16, f16};
 
 use super::{
     byte_sum::ByteSum,
-    extremes::Ordered,
+    ordered::Ordered,
     reduction::Reduction,
     sums::{FloatSum, WordSum},
 };

@@ -28,10 +28,12 @@
 //! as much elsewhere.
 
 mod byte_sum;
+mod checks;
 mod column_kernels;
 mod columns;
 mod element;
 mod extremes;
+mod ordered;
 mod reduction;
 mod rescaled;
 mod rows;
@@ -39,18 +41,17 @@ mod scratch;
 mod sums;
 mod tiles;
 
+use checks::{check_lengths, check_not_empty, check_summable};
 use element::Divisor;
 pub use element::{Element, Index};
-use extremes::{ArgExtreme, Extreme, Ordered};
+use extremes::{ArgExtreme, Extreme};
 use gi_intrinsics::Cpu;
+use ordered::Ordered;
 pub use rescaled::mean_rescaled;
 use sums::{FloatSum, Product};
 use tiles::reduce;
 
-use crate::{Axis, Error, Float, error::check_len};
-
-/// The input that one task of a thread reads.
-const GRAIN_BYTES: usize = 1 << 20;
+use crate::{Axis, Error, Float};
 
 /// The sum along `axis`; 0 if that is empty.
 ///
@@ -170,21 +171,4 @@ fn arg_extreme<T: Element, I: Index, const MAX: bool>(
 #[inline(always)]
 fn to_f32(total: f64) -> f32 {
     total as f32
-}
-
-#[inline]
-fn check_lengths<T, O>(x: &[T], axis: Axis, out: &[O]) -> Result<(), Error> {
-    check_len(axis.elements(), x.len())?;
-    check_len(axis.outer() * axis.inner(), out.len())
-}
-
-#[inline]
-fn check_not_empty<T, O>(x: &[T], axis: Axis, out: &[O]) -> Result<(), Error> {
-    check_lengths(x, axis, out)?;
-    if axis.extent() == 0 { Err(Error::EmptyAxis) } else { Ok(()) }
-}
-
-#[inline]
-fn check_summable<T: Element>(axis: Axis) -> Result<(), Error> {
-    if axis.extent() as u64 > T::LONGEST { Err(Error::SumOverflow) } else { Ok(()) }
 }

@@ -2,7 +2,24 @@
 
 use gi_intrinsics::{Cpu, Lane, Mask, Simd, Vector, Widen};
 
-use super::column_kernels::ManyRows;
+/// The input that one task of a thread reads.
+pub(super) const GRAIN_BYTES: usize = 1 << 20;
+
+/// A lane for each column and, for an indexed reduction, the tag of the row that it came from.
+pub(super) struct Partials<'a, R: Reduction> {
+    pub(super) values: &'a mut [R::Lane],
+    pub(super) tags: &'a mut [R::Lane],
+}
+
+/// Takes the first `4 * steps` rows of `x` into the partials, four distant ones at a time. Each
+/// row has room for a whole vector at its last column.
+pub(super) struct ManyRows<'a, R: Reduction> {
+    pub(super) x: &'a [R::Element],
+    pub(super) steps: usize,
+    pub(super) stride: usize,
+    pub(super) width: usize,
+    pub(super) partials: Partials<'a, R>,
+}
 
 /// A reduction in two levels: vector lanes take in up to [`SPAN`](Self::SPAN) elements each, and
 /// are then merged into scalar totals, which have room for the whole axis.

@@ -6,7 +6,7 @@ use gi_intrinsics::Cpu;
 
 use super::{
     byte_sum::ByteSum,
-    check_not_empty,
+    checks::check_not_empty,
     rows::reduce_one,
     scratch::TILE,
     tiles::{Tile, for_each_tile},
@@ -63,8 +63,7 @@ pub fn mean_rescaled(
         return Ok(());
     }
 
-    let requantizer =
-        AccRequantizer::with_factor(true, multiplier.mantissa(), multiplier.exponent(), output);
+    let requantizer = AccRequantizer::from_multiplier(multiplier, output);
     let overflowed = AtomicBool::new(false);
     let checked = |total: i64| {
         i32::try_from(total - zero_points).unwrap_or_else(|_| {

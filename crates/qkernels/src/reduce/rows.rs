@@ -7,7 +7,7 @@ use core::ops::Range;
 
 use gi_intrinsics::{Cpu, Kernel, MAX_VECTOR_BYTES, Simd, Vector};
 
-use super::{GRAIN_BYTES, reduction::Reduction};
+use super::reduction::{GRAIN_BYTES, Reduction};
 
 /// An indexed reduction notes which stretch of a row holds its value, and then searches only that.
 const SEARCH_VECTORS: usize = 256;
@@ -104,22 +104,29 @@ impl<R: Reduction> Kernel for Rows<'_, R> {
         let Self { x, extent, totals } = self;
         let apart = totals.len() / 4;
         let span = if R::INDEXED { SEARCH_VECTORS } else { R::SPAN } * simd.lanes::<R::Lane>();
-        for first in 0..apart {
-            let mut start = 0;
-            while start < extent {
-                let mut rows = [x; 4];
-                for stream in 0..4 {
-                    rows[stream] = &x[(first + stream * apart) * extent + start..];
+        simd.for_each_round(
+            x,
+            apart,
+            extent,
+            extent.next_multiple_of(simd.lanes::<R::Lane>()),
+            #[inline(always)]
+            |first, whole_rows| {
+                let mut start = 0;
+                while start < extent {
+                    let mut rows = whole_rows;
+                    for stream in 0..4 {
+                        rows[stream] = &whole_rows[stream][start..];
+                    }
+                    let partials = fold::<R, S, 4>(simd, rows, span.min(extent - start));
+                    for stream in 0..4 {
+                        let (old, new) =
+                            (&mut totals[first + stream * apart], R::collapse(partials[stream]));
+                        *old = if start == 0 { new } else { R::merge(*old, R::shift(new, start)) };
+                    }
+                    start += span;
                 }
-                let partials = fold::<R, S, 4>(simd, rows, span.min(extent - start));
-                for stream in 0..4 {
-                    let (old, new) =
-                        (&mut totals[first + stream * apart], R::collapse(partials[stream]));
-                    *old = if start == 0 { new } else { R::merge(*old, R::shift(new, start)) };
-                }
-                start += span;
-            }
-        }
+            },
+        );
     }
 }
 

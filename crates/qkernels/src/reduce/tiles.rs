@@ -4,9 +4,8 @@
 use gi_intrinsics::{Cpu, Kernel, MAX_VECTOR_BYTES, Simd};
 
 use super::{
-    GRAIN_BYTES,
     columns::{Columns, Stage, is_short, side_by_side},
-    reduction::Reduction,
+    reduction::{GRAIN_BYTES, Reduction},
     rows,
     scratch::{Scratch, TILE, with_scratch},
 };

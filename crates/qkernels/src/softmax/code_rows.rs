@@ -6,13 +6,13 @@
 use gi_intrinsics::{Simd, Vector};
 
 use super::{
-    rows::{Form, LongRow, RowSum},
+    form::{Form, LongRow},
+    rows::RowSum,
     tables::TableForm,
 };
 use crate::{
     Code,
-    elementwise::{for_each_overlapping_block, quarters},
-    has_byte_shuffle,
+    elementwise::{for_each_overlapping_block, has_byte_shuffle, quarters},
 };
 
 impl<I: Code, const INTEGER: bool> LongRow<&[I]> for TableForm<'_, INTEGER> {

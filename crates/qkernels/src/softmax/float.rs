@@ -4,9 +4,14 @@ use gi_intrinsics::{Cpu, Simd, Vector};
 
 use super::{
     exp::{Exp, RATES},
-    rows::{Form, InPlace, LongRow, RowSum, Source, check_rows, each_row},
+    form::{Form, InPlace, LongRow, Source},
+    rows::{RowSum, each_row},
 };
-use crate::{Error, Float, elementwise::quarters, error::check_len};
+use crate::{
+    Error, Float,
+    elementwise::quarters,
+    error::{check_len, check_rows},
+};
 
 /// `exp(beta·(x − max)) / Σ exp(beta·(x − max))` over each row, to within 10⁻⁷ + 10⁻⁵ of the result
 /// at any row length. The last bits differ between back ends.

@@ -25,6 +25,7 @@
 mod code_rows;
 mod exp;
 mod float;
+mod form;
 mod rows;
 mod short_rows;
 mod tables;

@@ -5,7 +5,7 @@
 
 use gi_intrinsics::{Kernel, Lane, MAX_VECTOR_BYTES, Simd, Vector};
 
-use super::rows::{Form, Source};
+use super::form::{Form, Source};
 use crate::elementwise::quarters;
 
 /// With fewer rows, clearing the buffers costs more than batching saves.

@@ -5,11 +5,7 @@ use core::{array, marker::PhantomData};
 use bytemuck::must_cast_slice_mut;
 use gi_intrinsics::{Backend, Cpu, MAX_VECTOR_BYTES, Simd, Vector};
 
-use super::{
-    exp::Exp,
-    float::check_beta,
-    rows::{Form, each_row},
-};
+use super::{exp::Exp, float::check_beta, form::Form, rows::each_row};
 use crate::{
     Code, Error, QuantParams,
     elementwise::quarters,

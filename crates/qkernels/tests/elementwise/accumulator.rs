@@ -79,6 +79,22 @@ fn every_length_and_axis() {
 }
 
 #[test]
+fn stored_multipliers_need_not_be_normalized() {
+    let mut rng = Rng::new(3);
+    for _ in 0..cases(200) {
+        let mantissa = rng.int(0..=i32::MAX) >> rng.int(0..=31);
+        let stored = Multiplier::from_parts(mantissa, rng.int(-31..=30)).unwrap();
+        let output = any_params::<i8>(&mut rng);
+        let prepared = AccRequantizer::from_multiplier(stored, output);
+        check_values(
+            &rng.vec(300, any_i32),
+            |cpu, x, out| requantize_acc(cpu, x, &prepared, out).unwrap(),
+            |x| code(multiplier::reference(x, stored).into(), output),
+        );
+    }
+}
+
+#[test]
 fn bad_parameters() {
     let output = params::<i8>(1.0, 0);
     assert_eq!(AccRequantizer::fixed(1.0, 0.0, output).unwrap_err(), Error::Scale(0.0));

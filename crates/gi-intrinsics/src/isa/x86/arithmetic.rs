@@ -76,6 +76,27 @@ macro_rules! methods {
         }
 
         #[inline(always)]
+        fn raw_sqrt<T: FloatLane>(self, a: L::Reg) -> L::Reg {
+            match T::ID {
+                F32 => by_width!(_mm_sqrt_ps, _mm256_sqrt_ps, _mm512_sqrt_ps; a),
+                _ => by_width!(_mm_sqrt_pd, _mm256_sqrt_pd, _mm512_sqrt_pd; a),
+            }
+        }
+
+        #[inline(always)]
+        fn raw_round<T: FloatLane, const MODE: i32>(self, a: L::Reg) -> L::Reg {
+            const {
+                assert!(Round::EVEN == _MM_FROUND_TO_NEAREST_INT && Round::DOWN == _MM_FROUND_TO_NEG_INF);
+                assert!(Round::UP == _MM_FROUND_TO_POS_INF && Round::TO_ZERO == _MM_FROUND_TO_ZERO);
+            }
+            match T::ID {
+                F32 if L::SSE42 => by_width!(_mm_round_ps::<MODE>, _mm256_round_ps::<MODE>, _mm512_roundscale_ps::<MODE>; a),
+                F64 if L::SSE42 => by_width!(_mm_round_pd::<MODE>, _mm256_round_pd::<MODE>, _mm512_roundscale_pd::<MODE>; a),
+                _ => lanewise::round::<T, MODE, _>(a),
+            }
+        }
+
+        #[inline(always)]
         fn raw_mul_add<T: FloatLane>(self, a: L::Reg, b: L::Reg, c: L::Reg) -> L::Reg {
             match T::ID {
                 F32 if L::AVX2 => by_width!(_mm_fmadd_ps, _mm256_fmadd_ps, _mm512_fmadd_ps; a, b, c),

@@ -2,7 +2,7 @@
 
 use core::arch::x86_64::*;
 
-use super::{Tier, X86};
+use super::tiers::{Tier, X86};
 use crate::{
     Simd, Vector,
     isa::{Isa, resize},
@@ -13,6 +13,9 @@ macro_rules! methods {
     () => {
         #[inline(always)]
         fn raw_widen<T: Widen<U>, U: Lane>(self, a: L::Reg) -> L::Reg {
+            if const { !has_widening(T::ID, U::ID) } {
+                return lanewise::widen::<T, U, _>(a);
+            }
             let a = match T::ID {
                 I8 | U8 if const { U::ID == I16 } => return self.extend::<T, 2>(a),
                 I32 if const { U::ID == I64 } => return self.extend::<T, 8>(a),
@@ -20,21 +23,23 @@ macro_rules! methods {
                 F16 if L::AVX2 => by_width!(_mm_cvtph_ps, _mm256_cvtph_ps, _mm512_cvtph_ps; a),
                 F16 => self.widen_f16_by_bits(a),
                 BF16 => self.raw_shl::<u32>(self.extend::<u16, 4>(a), 16),
-                _ => a,
+                I32 | F32 => a,
+                _ => unreachable!(),
             };
             // The lanes now have 32 bits.
             match U::ID {
                 F32 if const { T::ID < F32 } => self.raw_round_to_f32(a),
                 F64 if const { T::ID < F32 } => by_width!(_mm_cvtepi32_pd, _mm256_cvtepi32_pd, _mm512_cvtepi32_pd; a),
                 F64 => by_width!(_mm_cvtps_pd, _mm256_cvtps_pd, _mm512_cvtps_pd; a),
-                _ => a,
+                I32 | F32 => a,
+                _ => unreachable!(),
             }
         }
 
         #[inline(always)]
         fn raw_narrow<T: Narrow<U>, U: Lane>(self, [a, b, c, d]: [L::Reg; 4]) -> L::Reg {
             match T::ID {
-                F64 => {
+                F64 if const { matches!(U::ID, F32 | I32) } => {
                     let (low, high): (L::Reg, L::Reg) = if const { U::ID == F32 } {
                         (by_width!(_mm_cvtpd_ps, _mm256_cvtpd_ps, _mm512_cvtpd_ps; a),
                          by_width!(_mm_cvtpd_ps, _mm256_cvtpd_ps, _mm512_cvtpd_ps; b))
@@ -44,11 +49,13 @@ macro_rules! methods {
                     };
                     self.join_low_halves(low, high)
                 }
-                I32 if const { U::SIZE == 1 } => {
+                I32 if const { matches!(U::ID, I8 | U8) } => {
                     let bytes = self.pack::<U>(self.pack::<i16>(a, b), self.pack::<i16>(c, d));
                     self.order_packed_quarters(bytes)
                 }
-                _ => self.order_packed_halves(self.pack::<U>(a, b)),
+                I32 if const { U::ID == I16 } => self.order_packed_halves(self.pack::<U>(a, b)),
+                I16 if const { matches!(U::ID, I8 | U8) } => self.order_packed_halves(self.pack::<U>(a, b)),
+                _ => lanewise::narrow::<T, U, _>([a, b, c, d]),
             }
         }
 
@@ -56,6 +63,7 @@ macro_rules! methods {
         fn raw_add_pairs<T: Widen<U>, U: Lane>(self, a: L::Reg) -> L::Reg {
             let ones = if const { T::SIZE == 1 } { self.raw_splat(1u8) } else { self.raw_splat(1i16) };
             match T::ID {
+                _ if const { !matches!(U::ID, I16 | I32) } => lanewise::add_pairs::<T, U, _>(a),
                 I8 if L::SSE42 => by_width!(_mm_maddubs_epi16, _mm256_maddubs_epi16, _mm512_maddubs_epi16; ones, a),
                 U8 if L::SSE42 => by_width!(_mm_maddubs_epi16, _mm256_maddubs_epi16, _mm512_maddubs_epi16; a, ones),
                 I8 => self.raw_add::<i16>(self.raw_shr::<i16>(a, 8), self.raw_shr::<i16>(self.raw_shl::<i16>(a, 8), 8)),
@@ -63,6 +71,15 @@ macro_rules! methods {
                 I16 => by_width!(_mm_madd_epi16, _mm256_madd_epi16, _mm512_madd_epi16; a, ones),
                 _ => lanewise::add_pairs::<T, U, _>(a),
             }
+        }
+
+        #[inline(always)]
+        fn raw_round_to_f16(self, a: L::Reg) -> L::Reg {
+            const NEAREST: i32 = _MM_FROUND_TO_NEAREST_INT;
+            if const { !L::AVX2 } {
+                return lanewise::round_to_f16(a);
+            }
+            by_width!(_mm_cvtps_ph::<NEAREST>, _mm256_cvtps_ph::<NEAREST>, _mm512_cvtps_ph::<NEAREST>; a)
         }
 
         #[inline(always)]
@@ -97,7 +114,8 @@ impl<L: Tier> X86<L> {
             U8 => by_width!(_mm_cvtepu8_epi32, _mm256_cvtepu8_epi32, _mm512_cvtepu8_epi32; a),
             I16 => by_width!(_mm_cvtepi16_epi32, _mm256_cvtepi16_epi32, _mm512_cvtepi16_epi32; a),
             U16 => by_width!(_mm_cvtepu16_epi32, _mm256_cvtepu16_epi32, _mm512_cvtepu16_epi32; a),
-            _ => by_width!(_mm_cvtepi32_epi64, _mm256_cvtepi32_epi64, _mm512_cvtepi32_epi64; a),
+            I32 => by_width!(_mm_cvtepi32_epi64, _mm256_cvtepi32_epi64, _mm512_cvtepi32_epi64; a),
+            _ => unreachable!(),
         }
     }
 
@@ -118,7 +136,8 @@ impl<L: Tier> X86<L> {
             I8 if SIZE == 2 => self.raw_shr::<i16>(a, count),
             U8 if SIZE == 2 => self.raw_shr::<u16>(a, count),
             I8 | I16 => self.raw_shr::<i32>(a, count),
-            _ => self.raw_shr::<u32>(a, count),
+            U8 | U16 => self.raw_shr::<u32>(a, count),
+            _ => unreachable!(),
         }
     }
 
@@ -140,7 +159,8 @@ impl<L: Tier> X86<L> {
         match U::ID {
             I8 => by_width!(_mm_packs_epi16, _mm256_packs_epi16, _mm512_packs_epi16; a, b),
             U8 => by_width!(_mm_packus_epi16, _mm256_packus_epi16, _mm512_packus_epi16; a, b),
-            _ => by_width!(_mm_packs_epi32, _mm256_packs_epi32, _mm512_packs_epi32; a, b),
+            I16 => by_width!(_mm_packs_epi32, _mm256_packs_epi32, _mm512_packs_epi32; a, b),
+            _ => unreachable!(),
         }
     }
 

@@ -1,8 +1,8 @@
-//! The four x86 tiers, as one implementation that picks each instruction by register width.
+//! The x86 tiers, as one implementation that picks each instruction by register width.
 //!
-//! Every `unsafe` block here calls intrinsics, under one argument: an [`X86<L>`] is made only in
-//! [`run`], once the CPU is known to have tier `L`, and each intrinsic stands in an arm that only
-//! tiers with its instruction reach. The test run on emulated old CPUs checks the second half.
+//! Every `unsafe` block here calls intrinsics, under one argument: an [`X86<L>`] is made only once
+//! the CPU is known to have tier `L`, and each intrinsic stands in an arm that only tiers with its
+//! instruction reach. The test run on emulated old CPUs checks the second half.
 
 /// Calls the intrinsic for this tier's width, on arguments resized to its parameters.
 macro_rules! by_width {
@@ -30,71 +30,22 @@ mod arithmetic;
 mod convert;
 mod detect;
 mod masks;
+mod products;
 mod shuffle;
+mod tiers;
 
-use core::{arch::x86_64::*, fmt::Debug, marker::PhantomData};
+use core::arch::x86_64::*;
 
-use bytemuck::Pod;
-pub(crate) use detect::best;
+pub(crate) use tiers::Supported;
+use tiers::{Tier, X86};
 
-use super::{Isa, Logic, lanewise, memory, resize, scalar};
-use crate::{Backend, FloatLane, IntLane, Kernel, Lane, Narrow, Simd, Widen, lane::id::*};
-
-trait Tier: Copy + Debug + Send + Sync {
-    type Reg: Pod;
-    type Flags: Pod;
-    const BACKEND: Backend;
-    const SSE42: bool = Self::BACKEND as u8 >= Backend::Sse42 as u8;
-    const AVX2: bool = Self::BACKEND as u8 >= Backend::Avx2 as u8;
-    const AVX512: bool = Self::BACKEND as u8 >= Backend::Avx512 as u8;
-}
-
-#[derive(Clone, Copy, Debug)]
-struct X86<L>(PhantomData<L>);
-
-macro_rules! tiers {
-    ($($tier:ident, $reg:ty, $flags:ty, $features:literal;)*) => {
-        $(
-            #[derive(Clone, Copy, Debug)]
-            struct $tier;
-
-            impl Tier for $tier {
-                type Reg = $reg;
-                type Flags = $flags;
-                const BACKEND: Backend = Backend::$tier;
-            }
-
-            impl $tier {
-                #[target_feature(enable = $features)]
-                fn enter<K: Kernel>(kernel: K) -> K::Output {
-                    kernel.run(X86::<Self>(PhantomData))
-                }
-            }
-        )*
-
-        /// # Safety
-        /// The CPU supports `backend`.
-        #[inline]
-        pub(crate) unsafe fn run<K: Kernel>(backend: Backend, kernel: K) -> K::Output {
-            match backend {
-                // SAFETY: the caller vouches for the tier's features.
-                $(Backend::$tier => unsafe { $tier::enter(kernel) },)*
-                _ => scalar::run(kernel),
-            }
-        }
-    };
-}
-
-tiers! {
-    Sse2, __m128i, __m128i, "sse2";
-    Sse42, __m128i, __m128i, "sse4.2,popcnt";
-    Avx2, __m256i, __m256i, "avx2,fma,f16c,popcnt";
-    Avx512, __m512i, u64, "avx512f,avx512bw,avx512dq,avx512vl,popcnt";
-}
+use super::{Isa, Logic, Round, lanewise, memory, partial, resize};
+use crate::{Backend, FloatLane, IntLane, Lane, Narrow, Simd, Widen, lane::id::*};
 
 impl<L: Tier> Simd for X86<L> {
     const BACKEND: Backend = L::BACKEND;
     const FUSED: bool = L::AVX2;
+    const HAS_DOT: bool = L::VNNI;
 }
 
 // A trait has one `impl` block, so each file contributes its methods as a macro.
@@ -105,6 +56,7 @@ impl<L: Tier> Isa for X86<L> {
     arithmetic::methods!();
     convert::methods!();
     masks::methods!();
+    products::methods!();
     shuffle::methods!();
 
     #[inline(always)]
@@ -112,9 +64,9 @@ impl<L: Tier> Isa for X86<L> {
         if const { !L::AVX512 } {
             let low: __m128i = match bytes.split_first_chunk::<16>() {
                 Some((low, high)) if const { L::AVX2 } => {
-                    return call!(_mm256_set_m128i; memory::load_128::<__m128i>(high), *low);
+                    return call!(_mm256_set_m128i; partial::load_128::<__m128i>(high), *low);
                 }
-                _ => memory::load_128(bytes),
+                _ => partial::load_128(bytes),
             };
             return if const { L::AVX2 } {
                 call!(_mm256_zextsi128_si256; low)
@@ -136,10 +88,10 @@ impl<L: Tier> Isa for X86<L> {
             let [mut rest, high]: [__m128i; 2] = resize(reg);
             let mut bytes = bytes;
             if const { L::AVX2 } && bytes.len() >= 16 {
-                memory::store_128(rest, bytes);
+                partial::store_128(rest, bytes);
                 (rest, bytes) = (high, &mut bytes[16..]);
             }
-            return memory::store_128(rest, bytes);
+            return partial::store_128(rest, bytes);
         }
         // SAFETY: the tier has AVX-512 BW, and masked-off bytes are neither written nor faulted on.
         unsafe {

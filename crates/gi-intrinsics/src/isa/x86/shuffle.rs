@@ -30,6 +30,75 @@ macro_rules! methods {
         }
 
         #[inline(always)]
+        fn raw_lookup_256(self, indices: L::Reg, table: &[u8; 256]) -> L::Reg {
+            if const { L::AVX512 } {
+                // As 128 words, the table takes two permutes for each byte of a word.
+                let [a, b, c, d]: [L::Reg; 4] = resize(*table);
+                let mut found = [indices, self.raw_shr::<u16>(indices, 8)];
+                for byte in 0..2 {
+                    let (index, word) = (found[byte], self.raw_shr::<u16>(found[byte], 1));
+                    let is_high: u32 = call!(_mm512_test_epi16_mask; index, self.raw_splat(128u16));
+                    let low: L::Reg = call!(_mm512_permutex2var_epi16; a, word, b);
+                    let high: L::Reg = call!(_mm512_permutex2var_epi16; c, word, d);
+                    found[byte] = call!(_mm512_mask_blend_epi16; is_high, low, high);
+                }
+                // An entry is in place if its index has the parity of its lane, and else next door.
+                let is_odd: u64 = call!(_mm512_test_epi8_mask; indices, self.raw_splat(1u8));
+                let [even, odd] = found;
+                let (from_even, from_odd) = (self.raw_shl::<u16>(odd, 8), self.raw_shr::<u16>(even, 8));
+                let at_even: L::Reg = call!(_mm512_mask_blend_epi8; u64::MAX / 3, from_even, even);
+                let at_odd: L::Reg = call!(_mm512_mask_blend_epi8; u64::MAX / 3, odd, from_odd);
+                call!(_mm512_mask_blend_epi8; is_odd, at_even, at_odd)
+            } else if const { L::AVX2 } {
+                // An index takes the XOR of each row's change from the one before, up to its own.
+                let rows: &[[u8; 16]] = table.as_chunks().0;
+                let mut found = self.raw_splat(0u8);
+                for half in 0..2 {
+                    let mut rest = self.raw_logic::<{ Logic::XOR }>(indices, self.raw_splat(128 * half as u8));
+                    let mut before = self.raw_splat(0u8);
+                    for row in 0..8 {
+                        let entries: L::Reg = call!(_mm256_broadcastsi128_si256; rows[8 * half + row]);
+                        let change = self.raw_logic::<{ Logic::XOR }>(entries, before);
+                        found = self.raw_logic::<{ Logic::XOR }>(found, call!(_mm256_shuffle_epi8; change, rest));
+                        (rest, before) = (self.raw_saturating_sub::<i8>(rest, self.raw_splat(16u8)), entries);
+                    }
+                }
+                found
+            } else {
+                // Sixteen shuffles of 128 bits are slower than sixteen loads.
+                lanewise::lookup_256(indices, table)
+            }
+        }
+
+        #[inline(always)]
+        fn raw_interleave<T: Lane>(self, a: L::Reg, b: L::Reg) -> [L::Reg; 2] {
+            // These work within each 128 bits.
+            let low: L::Reg = match T::SIZE {
+                1 => by_width!(_mm_unpacklo_epi8, _mm256_unpacklo_epi8, _mm512_unpacklo_epi8; a, b),
+                2 => by_width!(_mm_unpacklo_epi16, _mm256_unpacklo_epi16, _mm512_unpacklo_epi16; a, b),
+                4 => by_width!(_mm_unpacklo_epi32, _mm256_unpacklo_epi32, _mm512_unpacklo_epi32; a, b),
+                _ => by_width!(_mm_unpacklo_epi64, _mm256_unpacklo_epi64, _mm512_unpacklo_epi64; a, b),
+            };
+            let high: L::Reg = match T::SIZE {
+                1 => by_width!(_mm_unpackhi_epi8, _mm256_unpackhi_epi8, _mm512_unpackhi_epi8; a, b),
+                2 => by_width!(_mm_unpackhi_epi16, _mm256_unpackhi_epi16, _mm512_unpackhi_epi16; a, b),
+                4 => by_width!(_mm_unpackhi_epi32, _mm256_unpackhi_epi32, _mm512_unpackhi_epi32; a, b),
+                _ => by_width!(_mm_unpackhi_epi64, _mm256_unpackhi_epi64, _mm512_unpackhi_epi64; a, b),
+            };
+            match Self::BYTES {
+                16 => [low, high],
+                32 => [
+                    call!(_mm256_permute2x128_si256::<0x20>; low, high),
+                    call!(_mm256_permute2x128_si256::<0x31>; low, high),
+                ],
+                _ => [
+                    call!(_mm512_permutex2var_epi64; low, [0u64, 1, 8, 9, 2, 3, 10, 11], high),
+                    call!(_mm512_permutex2var_epi64; low, [4u64, 5, 12, 13, 6, 7, 14, 15], high),
+                ],
+            }
+        }
+
+        #[inline(always)]
         fn raw_compress<T: Lane>(self, bits: u64, a: L::Reg) -> L::Reg {
             static BYTE_SHUFFLES: [[u8; 16]; 16] = lanewise::compress_shuffles();
             static LANE_SHUFFLES: [[u8; 8]; 256] = lanewise::compress_shuffles();

@@ -1,0 +1,67 @@
+//! Operations in which a lane's result depends on other lanes, or on a table.
+
+use core::ops::Add;
+
+use crate::{Lane, Simd, Vector};
+
+impl<T: Lane, S: Simd> Vector<T, S> {
+    /// Combines all lanes with a commutative `combine`, such as a sum or maximum, and returns the
+    /// result in every lane. Each step combines a lane with the one half as far away as in the
+    /// step before, so the order of a float sum depends on the back end's width.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn fold_lanes(self, mut combine: impl FnMut(Self, Self) -> Self) -> Self {
+        let mut folded = self;
+        macro_rules! steps {
+            ($($bytes:literal)*) => {$(
+                if const { T::SIZE <= $bytes && $bytes < S::BYTES } {
+                    folded = combine(folded, Self::new(self.simd, self.simd.raw_swap::<$bytes>(folded.reg)));
+                }
+            )*};
+        }
+        steps!(32 16 8 4 2 1);
+        folded
+    }
+
+    /// The sum of the lanes, in the order of [`fold_lanes`](Self::fold_lanes). Integers wrap.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn sum(self) -> T {
+        self.fold_lanes(Add::add).first()
+    }
+
+    /// The lanes of `self` and `other` by turns, across the whole of two vectors.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn interleave(self, other: Self) -> [Self; 2] {
+        let [low, high] = self.simd.raw_interleave::<T>(self.reg, other.reg);
+        [Self::new(self.simd, low), Self::new(self.simd, high)]
+    }
+}
+
+impl<S: Simd> Vector<i32, S> {
+    /// Adds `a[2i]·b[2i] + a[2i + 1]·b[2i + 1]` to lane `i`. The products are exact; sums wrap.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn dot_pairs(self, a: Vector<i16, S>, b: Vector<i16, S>) -> Self {
+        Self::new(self.simd, self.simd.raw_dot_pairs(self.reg, a.reg, b.reg))
+    }
+
+    /// Adds the products of lanes `4i` to `4i + 3` of `a` and `b` to lane `i`. Nothing saturates,
+    /// on any back end; sums wrap. See [`Simd::HAS_DOT`].
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn dot_quads(self, a: Vector<u8, S>, b: Vector<i8, S>) -> Self {
+        Self::new(self.simd, self.simd.raw_dot_quads(self.reg, a.reg, b.reg))
+    }
+}
+
+impl<S: Simd> Vector<u8, S> {
+    /// `table[lane % 16]` for lanes below 128, and 0 for the others. The scalar and SSE2 back ends
+    /// do this lane by lane.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn lookup(self, table: [u8; 16]) -> Self {
+        Self::new(self.simd, self.simd.raw_lookup(self.reg, table))
+    }
+
+    /// `table[lane]`. The scalar, SSE2 and SSE4.2 back ends do this lane by lane.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn lookup_256(self, table: &[u8; 256]) -> Self {
+        Self::new(self.simd, self.simd.raw_lookup_256(self.reg, table))
+    }
+}

@@ -1,0 +1,26 @@
+//! Sums of widened products. `pmaddubsw` has no place here: it saturates.
+
+macro_rules! methods {
+    () => {
+        #[inline(always)]
+        fn raw_dot_pairs(self, sums: L::Reg, a: L::Reg, b: L::Reg) -> L::Reg {
+            if const { L::VNNI } {
+                by_width!(_mm_dpwssd_avx_epi32, _mm256_dpwssd_avx_epi32, _mm512_dpwssd_epi32; sums, a, b)
+            } else {
+                self.raw_add::<i32>(sums, by_width!(_mm_madd_epi16, _mm256_madd_epi16, _mm512_madd_epi16; a, b))
+            }
+        }
+
+        #[inline(always)]
+        fn raw_dot_quads(self, sums: L::Reg, a: L::Reg, b: L::Reg) -> L::Reg {
+            if const { L::VNNI } {
+                return by_width!(_mm_dpbusd_avx_epi32, _mm256_dpbusd_avx_epi32, _mm512_dpbusd_epi32; sums, a, b);
+            }
+            let even_a = self.raw_logic::<{ Logic::AND }>(a, self.raw_splat(0xffu16));
+            let sums = self.raw_dot_pairs(sums, even_a, self.raw_shr::<i16>(self.raw_shl::<i16>(b, 8), 8));
+            self.raw_dot_pairs(sums, self.raw_shr::<u16>(a, 8), self.raw_shr::<i16>(b, 8))
+        }
+    };
+}
+
+pub(super) use methods;
