@@ -3,7 +3,7 @@
 use core::fmt::Debug;
 
 use bytemuck::Pod;
-use gi_intrinsics::{IntLane, Simd, Vector, Widen, bf16, f16};
+use gi_intrinsics::{FloatStorage, IntLane, Simd, Vector, Widen, bf16, f16};
 
 /// `f32`, [`f16`](struct@f16) or [`bf16`]. Kernels widen it exactly to `f32` as they read. Sealed.
 pub trait Float: Widen<f32> + Into<f32> + Pod + Debug + Sealed {}
@@ -14,7 +14,7 @@ pub trait Integer: IntLane + Widen<i32> + Widen<f64> + Into<i32> + Limits {}
 /// `i8` or `u8`. Sealed.
 pub trait Code: Integer + Widen<f32> + Saturate {}
 
-trait Sealed {}
+trait Sealed: FloatStorage {}
 
 pub(crate) trait Limits {
     const LEAST: i32;

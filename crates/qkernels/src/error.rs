@@ -94,6 +94,9 @@ pub enum Error {
     /// The input holds a NaN, which has no code.
     #[error("the input holds a NaN")]
     Nan,
+    /// The layout has no blocks of this length.
+    #[error("blocks of {0} elements do not fit the layout")]
+    BlockLen(usize),
 }
 
 #[inline]

@@ -64,6 +64,14 @@ impl Grid {
     pub const U8_REDUCED: Self = Self { least: 0, greatest: 127, symmetric: false };
     /// 0 to 127, with zero point 64.
     pub const U8_REDUCED_SYMMETRIC: Self = Self { symmetric: true, ..Self::U8_REDUCED };
+    /// −32768 to 32767.
+    pub const I16: Self = Self { least: -32768, greatest: 32767, symmetric: false };
+    /// −32767 to 32767, with zero point 0.
+    pub const I16_SYMMETRIC: Self = Self { least: -32767, greatest: 32767, symmetric: true };
+    /// 0 to 65535.
+    pub const U16: Self = Self { least: 0, greatest: 65535, symmetric: false };
+    /// 0 to 65535, with zero point 32768.
+    pub const U16_SYMMETRIC: Self = Self { symmetric: true, ..Self::U16 };
 
     /// The codes from `least` to `greatest`, with the zero point wherever a range puts it.
     ///

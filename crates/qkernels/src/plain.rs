@@ -33,6 +33,31 @@ impl<F: Float> Elementwise<&[F]> for ToF32 {
     }
 }
 
+/// Rounds each element to the nearest `F`, ties to even. A value beyond the greatest `F` rounds to
+/// infinity, and NaN stays NaN.
+///
+/// # Errors
+/// [`Error::Length`] if the slices differ in length.
+#[inline]
+pub fn narrow<F: Float>(cpu: Cpu, x: &[f32], out: &mut [F]) -> Result<(), Error> {
+    map(cpu, x, FromF32(PhantomData), out)
+}
+
+#[derive(Clone, Copy)]
+struct FromF32<F>(PhantomData<F>);
+
+impl<F: Float> Elementwise<&[f32]> for FromF32<F> {
+    type Out = F;
+
+    #[inline(always)]
+    fn block<S: Simd>(&self, simd: S, _: usize, x: &[f32], out: &mut [F]) {
+        for k in 0..4 {
+            let at = k * simd.lanes::<f32>();
+            simd.load(x, at).store_as(out, at);
+        }
+    }
+}
+
 /// A type that [`add_plain`] adds, giving `O`: any [`Float`] gives `f32`, and `i8`, `u8` and `i32`
 /// give their own type or `i32`. Sealed.
 pub trait Addend<O: Lane>: Widen<O> + Sum<O> {}

@@ -134,7 +134,7 @@ fn divide<S: Simd>(x: Vector<f32, S>, constants: impl Constants, at: usize) -> V
     let steps = x / constants.word(simd, SCALE, at).cast();
     let steps = steps.unordered(steps).select(simd.splat(0.0), steps);
     let steps = steps.min(simd.splat(512.0)).max(simd.splat(-512.0));
-    // A tie's last bit is clear, so setting it moves a tie away from zero, and nothing onto one.
+    // As in `round_away`.
     let steps = steps | constants.word(simd, AWAY, at).cast();
     let zero = constants.word(simd, OFFSET, at).cast::<f32>().round_to_i32() >> 16;
     steps.round_to_i32() + zero

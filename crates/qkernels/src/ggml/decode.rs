@@ -1,0 +1,83 @@
+//! Blocks to floats.
+
+use gi_intrinsics::{Cpu, Kernel, Simd, Vector, f16};
+
+use super::format::{BLOCK, E2M1, Format};
+use crate::{Error, Float, elementwise::GRAIN, error::check_len};
+
+/// Each code's value times its block's scale, in `f32` as ggml computes it, rounded to `F`.
+///
+/// # Errors
+/// Those of [`Format::bytes_for`] for `out`, and [`Error::Length`] unless `x` has that many bytes.
+pub fn dequantize<F: Float>(
+    cpu: Cpu,
+    x: &[u8],
+    format: Format,
+    out: &mut [F],
+) -> Result<(), Error> {
+    check_len(format.bytes_for(out.len())?, x.len())?;
+    cpu.for_each_part(out, GRAIN, |start, out| {
+        cpu.run(Decode {
+            x: &x[start / BLOCK * format.block_bytes()..],
+            format,
+            out: out.as_chunks_mut().0,
+        });
+    });
+    Ok(())
+}
+
+struct Decode<'a, F> {
+    x: &'a [u8],
+    format: Format,
+    out: &'a mut [[F; BLOCK]],
+}
+
+impl<F: Float> Kernel for Decode<'_, F> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) {
+        let Self { x, format, out } = self;
+        let lanes = simd.lanes::<f32>();
+        for (block, out) in x.chunks_exact(format.block_bytes()).zip(out) {
+            let scale = if format == Format::Mxfp4 {
+                simd.splat(power_of_two(block[0]))
+            } else {
+                simd.load_as(&[f16::from_le_bytes([block[0], block[1]]); 16], 0)
+            };
+            let codes = &block[format.scale_bytes()..];
+            if format == Format::Q8_0 {
+                let codes: &[i8] = bytemuck::must_cast_slice(&codes[..BLOCK]);
+                for k in 0..BLOCK / lanes {
+                    (simd.load_as(codes, k * lanes) * scale).store_as(out, k * lanes);
+                }
+                continue;
+            }
+            for k in 0..BLOCK / 2 / lanes {
+                let bytes = simd.load_as::<i32, u8>(&codes[..BLOCK / 2], k * lanes);
+                (value(bytes & simd.splat(15), format) * scale).store_as(out, k * lanes);
+                (value(bytes >> 4, format) * scale).store_as(out, BLOCK / 2 + k * lanes);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn value<S: Simd>(code: Vector<i32, S>, format: Format) -> Vector<f32, S> {
+    let simd = code.simd();
+    if format == Format::Mxfp4 {
+        (E2M1.decode(code & simd.splat(7)) | (code >> 3) << 31).cast()
+    } else {
+        (code - simd.splat(8)).round_to_f32()
+    }
+}
+
+/// The value of an E8M0 scale.
+#[inline(always)]
+fn power_of_two(code: u8) -> f32 {
+    match code {
+        0 => f32::MIN_POSITIVE / 2.0,
+        u8::MAX => f32::NAN,
+        _ => f32::from_bits(u32::from(code) << 23),
+    }
+}
