@@ -73,7 +73,7 @@ fn every_length_and_input_type() {
 fn every_code_decodes() {
     for (format, scale) in FORMATS.into_iter().flat_map(|format| [(format, 1.0), (format, 0.37)]) {
         let (values, params) = (values(format), Params::from_scale(scale, format).unwrap());
-        assert_eq!(values[values.len() - 2], format.greatest().into());
+        assert_eq!(values[values.len() - 2], f64::from(format.greatest()));
         let plain = |code: u8| {
             let size = match usize::from(code & 0x7f) {
                 finite if finite < values.len() - 1 => values[finite] as f32,
