@@ -19,6 +19,8 @@ pub(crate) fn check(sh: &Shell) -> Result<()> {
     let (checker, release) = (checker(sh)?, release(sh)?);
     // Whatever the versions say, only additions are allowed.
     let check = cmd!(sh, "{checker} semver-checks --release-type minor --all-features");
+    // Its eight builds would each compile the same dependencies.
+    let check = check.env("CARGO_BUILD_BUILD_DIR", tool_dir("semver-build"));
     Ok(check.args(select(&LIBRARIES)).arg("--baseline-root").arg(release).run()?)
 }
 
