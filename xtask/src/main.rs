@@ -5,6 +5,7 @@ mod cargo;
 mod ci;
 mod conformance;
 mod cross;
+mod onnx;
 mod python;
 mod quality;
 mod semver;
@@ -30,6 +31,8 @@ enum Task {
     Bench(bench::Args),
     /// Judge our quantized models beside other tools'
     Quality(quality::Args),
+    /// Check how ONNX models are read, run and rewritten
+    Onnx(onnx::Args),
 }
 
 fn run(task: Task) -> Result<()> {
@@ -40,6 +43,7 @@ fn run(task: Task) -> Result<()> {
         Task::Conformance(args) => conformance::run(&sh, &args),
         Task::Bench(args) => bench::run(&sh, &args),
         Task::Quality(args) => quality::run(&sh, &args),
+        Task::Onnx(args) => onnx::run(&sh, &args),
     }
 }
 

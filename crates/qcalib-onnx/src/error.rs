@@ -66,6 +66,12 @@ impl Error {
         Self::Unsupported { node: describe(node), cause: cause.into() }
     }
 
+    pub(crate) fn too_much_memory(what: &str, limit: u64) -> Self {
+        Self::Limit(format!(
+            "{what} takes the run past the memory limit of {limit} bytes (--max-memory)"
+        ))
+    }
+
     pub(crate) fn too_many_steps(limit: u64) -> Self {
         Self::Limit(format!(
             "the run's loops go past the limit of {limit} steps (--max-loop-steps)"

@@ -52,14 +52,11 @@ pub(crate) struct Machine<'a> {
 impl Machine<'_> {
     /// Whether what is held is within the limit.
     pub(crate) fn check(&self) -> Result<()> {
-        if self.held > self.limit { Err(self.refusal("its result")) } else { Ok(()) }
-    }
-
-    fn refusal(&self, what: &str) -> Error {
-        let limit = self.limit;
-        Error::Limit(format!(
-            "{what} takes the run past the memory limit of {limit} bytes (--max-memory)"
-        ))
+        if self.held > self.limit {
+            Err(Error::too_much_memory("its result", self.limit))
+        } else {
+            Ok(())
+        }
     }
 
     /// The number of elements in `shape`, if there is memory for them at `width` bytes each.
@@ -69,7 +66,7 @@ impl Machine<'_> {
         let bytes = count.unwrap_or(usize::MAX) as u128 * width as u128;
         let Self { limit, held, .. } = *self;
         let Some(count) = count.filter(|_| bytes + u128::from(held) <= limit.into()) else {
-            return Err(self.refusal(&format!("a tensor of shape {shape:?}")));
+            return Err(Error::too_much_memory(&format!("a tensor of shape {shape:?}"), limit));
         };
         // An allocation that fails later would abort the process.
         if bytes >= WORTH_PROBING && Vec::<u8>::new().try_reserve_exact(bytes as usize).is_err() {

@@ -54,7 +54,7 @@ pub(super) fn matmul(call: &mut Call) -> Result<Tensor> {
     if count == 0 || a.len() == 0 {
         return Ok(Tensor::new(a.element, &shape, vec![0f32; count]));
     }
-    call.pass_on_one()
+    call.pass_on_one()?.reshaped(&shape)
 }
 
 pub(super) fn gemm(call: &mut Call) -> Result<Tensor> {

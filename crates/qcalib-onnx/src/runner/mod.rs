@@ -2,7 +2,10 @@
 
 mod builtin;
 mod engine;
+mod exchange;
 mod execute;
+mod library;
+mod onnxruntime;
 mod options;
 mod plan;
 mod planner;

@@ -5,6 +5,7 @@ use std::fmt;
 
 use super::builtin::Builtin;
 use super::engine::{Engine, Visitor};
+use super::onnxruntime::OnnxRuntime;
 use super::options::{RunOptions, Runner};
 use crate::element::Element;
 use crate::error::{Error, Result, ensure};
@@ -41,7 +42,7 @@ impl Session {
         let (proto, inputs) = (needed_part(model, wanted, options)?, model.inputs());
         let engine: Box<dyn Engine> = match options.runner {
             Runner::Builtin => Box::new(Builtin::new(proto, inputs, options)?),
-            Runner::OnnxRuntime => return Err(Error::OnnxRuntime("it cannot be loaded".into())),
+            Runner::OnnxRuntime => Box::new(OnnxRuntime::new(proto, inputs, options)?),
         };
         Ok(Self { engine, inputs: inputs.into(), wanted: wanted.len() })
     }
