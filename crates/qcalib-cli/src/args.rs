@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::error::ErrorKind;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum, value_parser};
-use glob::Pattern;
-use qcalib::{Backend, Cpu, Filter, Grid, Method};
+use qcalib_pipeline::{Backend, CodeType, Cpu, Error, Scheme, Selection, method_by_name};
+
+use crate::running::RunningArgs;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -99,8 +99,8 @@ pub(crate) struct CalibrateArgs {
     #[command(flatten)]
     pub(crate) source: SourceArgs,
     /// How to choose a range
-    #[arg(long, value_enum, default_value = "lp")]
-    pub(crate) method: MethodName,
+    #[arg(long, value_parser = method_parser(), default_value = "lp")]
+    pub(crate) method: String,
     #[command(flatten)]
     pub(crate) scheme: SchemeArgs,
     /// One range for each index of this axis; -1 is the last
@@ -113,7 +113,7 @@ pub(crate) struct CalibrateArgs {
     pub(crate) format: RangeFormat,
     /// First line of a TensorRT cache. It must match the builder's version and calibrator
     /// [default: TRT-8601-EntropyCalibration2]
-    #[arg(long, value_name = "LINE", value_parser = one_line)]
+    #[arg(long, value_name = "LINE")]
     pub(crate) tensorrt_header: Option<String>,
     /// Write to this file instead of standard output
     #[arg(short, long, value_name = "FILE")]
@@ -121,11 +121,8 @@ pub(crate) struct CalibrateArgs {
     /// Also write a page with every tensor's histogram, worst first
     #[arg(long, value_name = "FILE.html")]
     pub(crate) report: Option<PathBuf>,
-}
-
-fn one_line(text: &str) -> Result<String, &'static str> {
-    let valid = !text.is_empty() && !text.contains(char::is_control);
-    if valid { Ok(text.into()) } else { Err("it must be one line of text") }
+    #[command(flatten)]
+    pub(crate) running: RunningArgs,
 }
 
 #[derive(Debug, Args)]
@@ -138,6 +135,8 @@ pub(crate) struct CollectArgs {
     /// The file to write
     #[arg(short, long, value_name = "FILE.qcal")]
     pub(crate) output: PathBuf,
+    #[command(flatten)]
+    pub(crate) running: RunningArgs,
 }
 
 #[derive(Debug, Args)]
@@ -148,10 +147,10 @@ pub(crate) struct QuantizeArgs {
     #[arg(short, long, value_name = "FILE.safetensors")]
     pub(crate) output: PathBuf,
     #[command(flatten)]
-    pub(crate) selection: Selection,
+    pub(crate) selection: SelectionArgs,
     /// How to choose a range
-    #[arg(long, value_enum, default_value = "minmax")]
-    pub(crate) method: MethodName,
+    #[arg(long, value_parser = method_parser(), default_value = "minmax")]
+    pub(crate) method: String,
     #[command(flatten)]
     pub(crate) scheme: SchemeArgs,
     /// The axis of the channels; -1 is the last
@@ -169,7 +168,7 @@ pub(crate) struct CompareArgs {
     /// The values to judge, under the same names
     pub(crate) other: PathBuf,
     #[command(flatten)]
-    pub(crate) selection: Selection,
+    pub(crate) selection: SelectionArgs,
     #[command(flatten)]
     pub(crate) filter: FilterArgs,
     /// What to write
@@ -184,37 +183,30 @@ pub(crate) struct CompareArgs {
 #[derive(Debug, Args)]
 pub(crate) struct SourceArgs {
     /// .safetensors, .npy, .npz or .qcal files, a checkpoint's index, or folders of them. Tensors
-    /// of one name are batches of one tensor
-    #[arg(value_name = "INPUT", required = true)]
+    /// of one name are batches of one tensor. With --model: its feeds, which may be photos or text
+    #[arg(value_name = "INPUT", required_unless_present = "named_inputs")]
     pub(crate) inputs: Vec<PathBuf>,
     /// Run this model on each input file, and take its float inputs and node outputs
     #[arg(long, value_name = "FILE.onnx")]
     pub(crate) model: Option<PathBuf>,
     #[command(flatten)]
-    pub(crate) selection: Selection,
+    pub(crate) selection: SelectionArgs,
 }
 
 /// Which tensors to work on.
 #[derive(Clone, Debug, Default, Args)]
-pub(crate) struct Selection {
+pub(crate) struct SelectionArgs {
     /// Take only tensors whose whole name matches; may be repeated
     #[arg(long, value_name = "GLOB")]
-    include: Vec<Pattern>,
+    include: Vec<String>,
     /// Leave out tensors whose whole name matches; may be repeated
     #[arg(long, value_name = "GLOB")]
-    exclude: Vec<Pattern>,
+    exclude: Vec<String>,
 }
 
-impl Selection {
-    pub(crate) fn takes(&self, name: &str) -> bool {
-        // A name always matches itself, even one with brackets in it.
-        let matches = |glob: &Pattern| glob.as_str() == name || glob.matches(name);
-        (self.include.is_empty() || self.include.iter().any(matches))
-            && !self.exclude.iter().any(matches)
-    }
-
-    pub(crate) fn takes_all(&self) -> bool {
-        self.include.is_empty() && self.exclude.is_empty()
+impl SelectionArgs {
+    pub(crate) fn build(&self) -> Result<Selection, Error> {
+        Selection::new(&self.include, &self.exclude)
     }
 }
 
@@ -227,12 +219,6 @@ pub(crate) struct FilterArgs {
     /// Leave out NaN and infinities instead of stopping at them
     #[arg(long)]
     pub(crate) skip_non_finite: bool,
-}
-
-impl FilterArgs {
-    pub(crate) fn filter(self) -> Filter {
-        Filter::default().keep_masks(self.keep_masks).skip_non_finite(self.skip_non_finite)
-    }
 }
 
 /// The method's parameters and the codes to map to.
@@ -248,7 +234,7 @@ pub(crate) struct SchemeArgs {
     #[arg(long)]
     pub(crate) symmetric: bool,
     /// The integer type
-    #[arg(long = "type", value_enum, value_name = "TYPE", default_value = "i8")]
+    #[arg(long = "type", value_name = "TYPE", value_parser = type_parser(), default_value = "i8")]
     pub(crate) code_type: CodeType,
     /// Use half of the codes, for CPUs whose 8-bit products can saturate
     #[arg(long)]
@@ -256,69 +242,29 @@ pub(crate) struct SchemeArgs {
 }
 
 impl SchemeArgs {
-    pub(crate) fn method(&self, name: MethodName) -> Result<Method, clap::Error> {
-        let method = match (name, self.power, self.percentile) {
-            (MethodName::Lp, None, None) => Ok(Method::default()),
-            (MethodName::Lp, Some(power), None) => Method::lp(power),
-            (MethodName::Mse, None, None) => Ok(Method::MSE),
-            (MethodName::Minmax, None, None) => Ok(Method::MIN_MAX),
-            (MethodName::Kl, None, None) => Ok(Method::KL),
-            (MethodName::Percentile, None, None) => Ok(Method::PERCENTILE),
-            (MethodName::Percentile, None, Some(percent)) => Method::percentile(percent),
-            (MethodName::Lp, _, Some(_)) | (_, None, _) => {
-                return Err(usage("--percentile goes with --method percentile"));
-            }
-            (_, Some(_), _) => return Err(usage("--power goes with --method lp")),
-        };
-        method.map_err(usage)
-    }
-
-    pub(crate) fn grid(&self) -> Grid {
-        match (self.code_type, self.reduce_range, self.symmetric) {
-            (CodeType::I8, false, false) => Grid::I8,
-            (CodeType::I8, false, true) => Grid::I8_SYMMETRIC,
-            (CodeType::I8, true, false) => Grid::I8_REDUCED,
-            (CodeType::I8, true, true) => Grid::I8_REDUCED_SYMMETRIC,
-            (CodeType::U8, false, false) => Grid::U8,
-            (CodeType::U8, false, true) => Grid::U8_SYMMETRIC,
-            (CodeType::U8, true, false) => Grid::U8_REDUCED,
-            (CodeType::U8, true, true) => Grid::U8_REDUCED_SYMMETRIC,
-        }
+    pub(crate) fn scheme(&self, method: &str) -> Result<Scheme, Error> {
+        let mut scheme = Scheme::default();
+        scheme.method = method_by_name(method, self.power, self.percentile)?;
+        (scheme.symmetric, scheme.reduce_range) = (self.symmetric, self.reduce_range);
+        scheme.code_type = self.code_type;
+        Ok(scheme)
     }
 }
 
-/// An error that ends the command with exit status 2.
-pub(crate) fn usage(message: impl std::fmt::Display) -> clap::Error {
-    clap::Error::raw(ErrorKind::ArgumentConflict, format!("{message}\n"))
+fn method_parser() -> PossibleValuesParser {
+    let methods = [
+        ("guarded", "Least squared error, but reluctant to clip values that pile up at an end"),
+        ("lp", "Least error to the power --power; without that, the same as guarded"),
+        ("mse", "Least squared error"),
+        ("minmax", "The extremes: clips nothing"),
+        ("kl", "Least divergence between the histograms before and after"),
+        ("percentile", "Clips a fixed share of the values"),
+    ];
+    methods.map(|(name, help)| PossibleValue::new(name).help(help)).into()
 }
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
-pub(crate) enum MethodName {
-    /// Least error, weighing large errors more than mse does
-    Lp,
-    /// Least squared error
-    Mse,
-    /// The extremes: clips nothing
-    Minmax,
-    /// Least divergence between the histograms before and after
-    Kl,
-    /// Clips a fixed share of the values
-    Percentile,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
-pub(crate) enum CodeType {
-    I8,
-    U8,
-}
-
-impl CodeType {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::I8 => "i8",
-            Self::U8 => "u8",
-        }
-    }
+fn type_parser() -> impl TypedValueParser<Value = CodeType> {
+    PossibleValuesParser::new(["i8", "u8"]).try_map(|name| name.parse())
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]

@@ -1,79 +1,98 @@
 //! Standard error: notes, warnings, errors, progress and timings.
 
-use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::RwLock;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use qcalib_pipeline::Progress;
+use qcalib_pipeline::text::{counted, printable};
 use tracing::Level;
 use tracing_subscriber::fmt::{format::FmtSpan, time::Uptime};
 
-use crate::text::printable;
+/// Warnings shown at a time without `-v`.
+const SHOWN_WARNINGS: usize = 12;
 
-const LONGEST_CAUSE: usize = 2000;
-
-/// How much the user wants to be told.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Console {
-    Quiet,
-    Normal,
-    Verbose,
+pub(crate) struct Console {
+    quiet: bool,
+    verbose: bool,
+    /// It draws only on a terminal, and clears itself when dropped.
+    bar: RwLock<Option<ProgressBar>>,
 }
 
 impl Console {
-    pub(crate) fn start(quiet: bool, verbose: u8) -> Self {
-        if verbose == 0 {
-            return if quiet { Self::Quiet } else { Self::Normal };
+    pub(crate) fn new(quiet: bool, verbose: u8) -> Self {
+        if verbose > 0 {
+            tracing_subscriber::fmt()
+                .with_writer(io::stderr)
+                .with_max_level(if verbose == 1 { Level::INFO } else { Level::TRACE })
+                .with_span_events(FmtSpan::CLOSE)
+                .with_timer(Uptime::default())
+                .with_target(false)
+                .log_internal_errors(false)
+                .init();
         }
-        tracing_subscriber::fmt()
-            .with_writer(io::stderr)
-            .with_max_level(if verbose == 1 { Level::INFO } else { Level::TRACE })
-            .with_span_events(FmtSpan::CLOSE)
-            .with_timer(Uptime::default())
-            .with_target(false)
-            .log_internal_errors(false)
-            .init();
-        Self::Verbose
+        Self { quiet: quiet && verbose == 0, verbose: verbose > 0, bar: RwLock::default() }
     }
 
-    pub(crate) fn note(self, message: impl Display) {
-        if self != Self::Quiet {
-            say("note", message);
-        }
+    fn bar(&self) -> Option<ProgressBar> {
+        self.bar.read().ok()?.clone()
     }
 
-    pub(crate) fn warn(self, message: impl Display) {
-        if self != Self::Quiet {
-            say("warning", message);
-        }
+    fn set_bar(&self, bar: Option<ProgressBar>) {
+        *self.bar.write().expect("nothing panics under the lock") = bar;
     }
 
-    /// A bar that draws only on a terminal, and clears itself when dropped.
-    pub(crate) fn progress(self, doing: &'static str, steps: u64) -> ProgressBar {
-        if self != Self::Normal {
-            return ProgressBar::hidden();
+    fn say(&self, kind: &str, message: &str) {
+        match self.bar() {
+            _ if self.quiet => {}
+            Some(bar) => bar.suspend(|| say(kind, message)),
+            None => say(kind, message),
         }
-        let style = ProgressStyle::with_template("{msg:10} {wide_bar} {percent:>3}%  {eta} left");
-        ProgressBar::new(steps)
-            .with_style(style.expect("the template is valid"))
-            .with_message(doing)
-            .with_finish(ProgressFinish::AndClear)
     }
 }
 
-pub(crate) fn error(error: &anyhow::Error) {
-    // A parser may quote all of what it could not parse.
-    let shorten = |cause: &(dyn std::error::Error + 'static)| {
-        let mut text = cause.to_string();
-        if text.len() > LONGEST_CAUSE {
-            text.replace_range(text.floor_char_boundary(LONGEST_CAUSE).., "…");
+impl Progress for Console {
+    fn start(&self, stage: &str, steps: u64) {
+        if !self.quiet && !self.verbose {
+            let template = "{msg:10} {wide_bar} {percent:>3}%  {eta} left";
+            let bar = ProgressBar::new(steps)
+                .with_style(ProgressStyle::with_template(template).expect("the template is valid"))
+                .with_message(stage.to_owned())
+                .with_finish(ProgressFinish::AndClear);
+            self.set_bar(Some(bar));
         }
-        text
-    };
-    say("error", Vec::from_iter(error.chain().map(shorten)).join(": "));
+    }
+
+    fn advance(&self, steps: u64) {
+        if let Some(bar) = self.bar() {
+            bar.inc(steps);
+        }
+    }
+
+    fn finish(&self) {
+        self.set_bar(None);
+    }
+
+    fn note(&self, message: &str) {
+        self.say("note", message);
+    }
+
+    fn warn(&self, messages: &[String]) {
+        let shown = if self.verbose { messages.len() } else { SHOWN_WARNINGS };
+        messages.iter().take(shown).for_each(|message| self.say("warning", message));
+        if let more @ 1.. = messages.len().saturating_sub(shown) {
+            let more = counted(more, "more warning");
+            self.note(&format!("{more}: -v and --format json show them all"));
+        }
+    }
+
+    fn wants_warnings(&self) -> bool {
+        !self.quiet
+    }
 }
 
-fn say(kind: &str, message: impl Display) {
-    let line = format!("{kind}: {}\n", printable(&message.to_string()));
+pub(crate) fn say(kind: &str, message: &str) {
+    let line = format!("{kind}: {}\n", printable(message));
     // With standard error closed there is nobody left to tell.
     let _ = io::stderr().write_all(line.as_bytes());
 }

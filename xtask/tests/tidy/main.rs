@@ -12,8 +12,6 @@ use crate::circles::Crate;
 const KNOWN: &[&str] = &[
     "benches/src/jobs/mod.rs",
     "crates/gi-intrinsics/src/isa/mod.rs",
-    "crates/qcalib-cli/src/calibration.rs",
-    "crates/qcalib-cli/src/input/batch.rs",
     "crates/qkernels/src/ranged/mod.rs",
     "crates/qkernels/src/reduce/column_kernels.rs",
     "crates/qkernels/src/reduce/element.rs",

@@ -14,20 +14,18 @@ fn check_cost(
     codes: [f32; 2],
 ) {
     let (scales, zero_points) = (numbers(&record["scale"]), numbers(&record["zero_point"]));
-    let mut bounds = vec![(f32::MAX, f32::MIN); scales.len()];
+    let (lows, highs) = (numbers(&record["low"]), numbers(&record["high"]));
+    let mut clipped = 0.0;
     let restored = Vec::from_iter(values.iter().enumerate().map(|(index, x)| {
         let channel = channel_of(index);
         let (scale, zero) = (scales[channel] as f32, zero_points[channel] as f32);
-        let y = scale * (((x / scale).round() + zero).clamp(codes[0], codes[1]) - zero);
-        bounds[channel] = (bounds[channel].0.min(y), bounds[channel].1.max(y));
-        y
+        let code = (x / scale).round() + zero;
+        let is_in_range = lows[channel] <= f64::from(*x) && f64::from(*x) <= highs[channel];
+        clipped += f64::from(!is_in_range && !(codes[0]..=codes[1]).contains(&code));
+        scale * (code.clamp(codes[0], codes[1]) - zero)
     }));
-    let clipped = values.iter().enumerate().filter(|&(index, &x)| {
-        let (low, high) = bounds[channel_of(index)];
-        x < low || x > high
-    });
     assert_near(&record["sqnr"], sqnr(values, &restored), 1e-8);
-    assert_near(&record["clip_rate"], clipped.count() as f64 / values.len() as f64, 1e-15);
+    assert_near(&record["clip_rate"], clipped / values.len() as f64, 1e-15);
 }
 
 #[test]
@@ -69,6 +67,15 @@ fn the_clip_rate_beside_masks_is_that_of_the_kept_values() {
 }
 
 #[test]
+fn rounding_is_not_clipping() {
+    let work = Workspace::new();
+    work.save("a", &[("x", &Array::shaped(&[1, 2], &[-1.0, 2.5]))]).run("collect a -o a.qcal").ok();
+    for options in ["a", "a.qcal", "a --axis 0", "a --symmetric", "a --type u8 --reduce-range"] {
+        assert_eq!(work.x(&format!("calibrate {options} --method minmax"))["clip_rate"], 0.0);
+    }
+}
+
+#[test]
 fn json_has_the_documented_fields() {
     let work = Workspace::new();
     let mut result = work.write("x.npy", Array::gaussian(2, &[9]).npy()).json("calibrate x.npy");
@@ -76,9 +83,20 @@ fn json_has_the_documented_fields() {
                   sparsity sqnr std warnings zero_point";
     assert_eq!(names(&result["tensors"].take()["x"]).join(" "), fields);
     let backend = qcalib::Cpu::detect().backend().to_string();
-    let expected = json!({"version": 1, "method": "lp", "type": "i8", "symmetric": false,
-        "reduce_range": false, "axis": null, "backend": backend, "tensors": null, "skipped": {}});
+    let expected = json!({"version": 1, "method": "lp", "method_label": "guarded",
+        "power": null, "percentile": null, "type": "i8", "symmetric": false, "reduce_range": false,
+        "axis": null, "backend": backend, "tensors": null, "skipped": {}});
     assert_eq!(result, expected);
+    for (options, expected) in [
+        ("--method guarded", json!(["lp", "guarded", null, null])),
+        ("--method lp", json!(["lp", "guarded", null, null])),
+        ("--power 3", json!(["lp", "lp", 3.0, null])),
+        ("--method percentile", json!(["percentile", "percentile", null, 99.999])),
+    ] {
+        let result = work.json(&format!("calibrate x.npy {options}"));
+        let fields = ["method", "method_label", "power", "percentile"].map(|field| &result[field]);
+        assert_eq!(json!(fields), expected);
+    }
     for options in ["", "--symmetric", "--type u8"] {
         assert_eq!(
             work.json(&format!("calibrate x.npy --reduce-range {options}"))["reduce_range"],

@@ -71,3 +71,34 @@ fn masks_and_skipped_values_leave_both_sides() {
     );
     assert_eq!(work.x("compare a b --skip-non-finite --keep-masks")["count"], 3);
 }
+
+#[test]
+fn values_that_are_not_finite_on_one_side_rank_worst() {
+    let (work, x) = (Workspace::new(), gaussian(1, 100));
+    let spoiled = |count: usize, bad: f32| Array::flat(&[&vec![bad; count], &x[count..]].concat());
+    let (clean, noise) = (Array::flat(&x), Array::gaussian(2, &[100]));
+    for bad in [f32::NAN, f32::INFINITY, f32::NEG_INFINITY] {
+        let (most, all) = (spoiled(99, bad), spoiled(100, bad));
+        work.save("a", &[("alike", &most), ("noisy", &clean), ("x", &clean), ("y", &clean)]);
+        work.save("b", &[("alike", &most), ("noisy", &noise), ("x", &most), ("y", &all)]);
+        for line in ["compare a b --skip-non-finite", "compare b a --skip-non-finite"] {
+            let run = work.run(line).ok().says(&["x: 99 of 100 values", "y: 100 of 100 values"]);
+            let rows = run.stdout.lines().skip(1).map_while(|row| row.split_whitespace().next());
+            assert_eq!(Vec::from_iter(rows), ["y", "x", "noisy", "alike"]);
+            assert!(run.stdout.contains("99 non-finite"), "{}", run.stdout);
+            let x = work.x(line);
+            assert_eq!(x["broken"], 99);
+            assert_near(&x["sqnr"], -10.0 * 0.99_f64.log10(), 1e-12);
+        }
+    }
+}
+
+#[test]
+fn disjoint_values_diverge_more_than_overlapping_ones() {
+    let work = Workspace::new();
+    for (name, values) in [("a", [0.0; 3]), ("apart", [1.0; 3]), ("near", [0.0, 1.0, 1.0])] {
+        work.save(name, &[("x", &Array::flat(&values))]);
+    }
+    let kld = |other| number(&work.x(&format!("compare a {other}"))["kld"]);
+    assert!(kld("apart") > kld("near"));
+}

@@ -92,14 +92,21 @@ fn non_finite_values_stop_the_job_unless_they_are_to_be_skipped() {
 }
 
 #[test]
-fn shapes_may_differ_but_for_the_number_of_channels() {
+fn a_tensor_whose_number_of_channels_varies_is_named_and_goes_per_tensor() {
     let work = Workspace::new();
-    work.save("a", &[("x", &Array::shaped(&[1, 2], &[1.0, 2.0]))]);
-    work.save("b", &[("x", &Array::shaped(&[1, 3], &[3.0, 4.0, 5.0]))]);
+    let steady = Array::shaped(&[1, 2], &[1.0, 2.0]);
+    work.save("a", &[("x", &steady), ("y", &steady)]);
+    work.save("b", &[("x", &Array::shaped(&[1, 3], &[3.0, 4.0, 5.0])), ("y", &steady)]);
     assert_eq!(work.x("calibrate a b")["count"], 5);
     assert_eq!(numbers(&work.x("calibrate a b --axis 0 --method minmax")["high"]), [5.0]);
-    let run = work.run("calibrate a b --axis 1");
-    run.rejects_input(&["b: tensor x has 3 channels", "in a it has 2 channels"]);
+    let line = "calibrate a b --axis -1 --method minmax";
+    work.run(&format!("{line} --report r"))
+        .ok()
+        .says(&["warning: x: the extent of axis -1 varies"]);
+    let (result, whole) = (work.json(line), work.x("calibrate a b --method minmax"));
+    let (x, y) = (&result["tensors"]["x"], &result["tensors"]["y"]);
+    assert_eq!((numbers(&x["scale"]), &x["sqnr"]), (numbers(&whole["scale"]), &whole["sqnr"]));
+    assert_eq!(numbers(&y["high"]), [1.0, 2.0]);
 }
 
 #[test]
@@ -135,4 +142,36 @@ fn the_ends_of_f32_are_ordinary_values() {
     }
     let work = with_x(&[("a", &[f32::MIN, f32::MAX])]);
     work.run("calibrate a --method minmax").ok().says(&["restores to infinity"]);
+}
+
+#[test]
+fn an_extreme_scale_is_warned_of() {
+    let is_warned = |values: &[f32], options: &str| {
+        let run = with_x(&[("a", values)]).run(&format!("calibrate a {options}")).ok();
+        run.stderr.contains("is extreme")
+    };
+    for options in ["", "--axis 0", "--format onnxruntime"] {
+        for values in [&[1e9][..], &[-1e9], &[1e-7, -1e-7], &[1e-42]] {
+            assert!(is_warned(values, options), "{values:?} {options}");
+        }
+        for values in [&[0.0][..], &[6e4], &[1e-3, -1e-3]] {
+            assert!(!is_warned(values, options), "{values:?} {options}");
+        }
+    }
+}
+
+#[test]
+fn scores_that_are_joined_to_boxes_are_warned_of() {
+    let is_warned = |values: Vec<f32>| {
+        with_x(&[("a", &values)]).run("calibrate a").ok().stderr.contains("x: it joins values")
+    };
+    let spread = |len: usize, top: f32| (1..=len).map(move |i| i as f32 / len as f32 * top);
+    for (scores, side) in [(1, 640.0), (80, 640.0), (1, 320.0), (20, 1280.0)] {
+        assert!(is_warned(spread(400, side).chain(spread(100 * scores, 1.0)).collect()));
+    }
+    let bell = || gaussian(5, 5000).into_iter();
+    assert!(!is_warned(spread(5000, 640.0).collect()));
+    assert!(!is_warned(bell().map(|x| 100.0 * x.max(0.0)).collect()));
+    assert!(!is_warned(bell().map(|x| (2.0 * x).exp()).collect()));
+    assert!(!is_warned(bell().map(|x| 1.0 / (1.0 + (-20.0 * x).exp())).collect()));
 }

@@ -192,3 +192,34 @@ fn shards_merge_to_the_ranges_of_the_whole_and_damage_is_found() {
     bytes[100] ^= 1;
     work.write("bad.qcal", bytes).run("calibrate bad.qcal").rejects_input(&["bad.qcal", "damaged"]);
 }
+
+#[test]
+fn headers_and_archives_are_read_as_numpy_reads_them() {
+    let (work, x) = (Workspace::new(), Array::gaussian(1, &[2, 3]));
+    let expected = work.write("x.npy", x.npy()).x("calibrate x.npy --axis 1");
+    for header in [
+        "{'descr': '=f4', 'fortran_order': False, 'shape': (2, 3)}",
+        "{'descr': 'f4', 'fortran_order': False, 'shape': (2L, 3L), }",
+        "{u'descr': u'float32', u'fortran_order': False, u'shape': (2,3,)}",
+        r#" {"shape":(2 , 3),"fortran_order":False,"descr":"|f4"}  "#,
+    ] {
+        work.write("x.npy", crate::files::npy_with_header(1, header, &x.bytes));
+        assert_eq!(work.x("calibrate x.npy --axis 1"), expected, "{header}");
+    }
+    let members: [(&str, &[u8]); 3] = [("notes.npy", b"text"), ("empty.npy", b""), ("x", &x.npy())];
+    work.write("a.npz", zip(Deflated, &members));
+    assert_eq!(work.x("calibrate a.npz --axis 1"), expected);
+    work.run("calibrate a.npz").ok().says(&["empty.npy, notes.npy: each is not a NumPy array"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn file_names_that_are_not_utf8_stay_apart() {
+    use std::os::unix::ffi::OsStrExt;
+    let work = Workspace::new();
+    for name in [b"x\xfe.npy", b"x\xff.npy"] {
+        let path = work.path("").join(std::ffi::OsStr::from_bytes(name));
+        std::fs::write(path, Array::flat(&[1.0]).npy()).unwrap();
+    }
+    assert_eq!(names(&work.json("calibrate .")["tensors"]), [r"x\xfe", r"x\xff"]);
+}

@@ -47,7 +47,7 @@ fn each_limit_is_named_when_it_is_passed() {
     for (name, start, len, cause) in [
         ("a.safetensors", safetensors(&[("x", &one(65))]), 0, "65 dimensions"),
         ("a.safetensors", safetensors(&[(&"x".repeat(4097), &one(1))]), 0, "4097 bytes in a"),
-        ("a.safetensors", (17_u64 << 20).to_le_bytes().into(), 18 << 20, "bytes of header"),
+        ("a.safetensors", (65_u64 << 20).to_le_bytes().into(), 66 << 20, "bytes of header"),
         ("a.npy", npy_with_header(2, &" ".repeat(20_000), &[]), 0, "bytes of header"),
         ("a.npy", npy_with_header(1, &nested, &[]), 0, "levels of brackets"),
         ("a.npy", npy("<f2", false, &[channels], &vec![0; 2 * channels]), 0, "4194305 channels"),
@@ -98,4 +98,45 @@ fn many_files_need_few_descriptors_and_all_of_them_count() {
     assert_near(&calibrated["mean"], 99.5, 1e-9);
     let compared = x("compare d d");
     assert_eq!((&compared["count"], &compared["mse"]), (&200.into(), &0.0.into()));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_header_of_many_brackets_and_a_pipe_are_answered_at_once() {
+    let work = Workspace::new();
+    let run = |line| work.run_limited("-t 5", line);
+    let brackets = format!("{{'descr': {}", "[']',".repeat(30));
+    work.write("a.npy", npy_with_header(1, &brackets, &[]));
+    run("calibrate a.npy").rejects_input(&["a.npy", "damaged"]);
+
+    work.write("index/a.json", r#"{"weight_map": {"x": "shard"}}"#);
+    let pipes = ["a.npz", "d/a.npy", "e/m.safetensors.index.json", "index/shard", "m.onnx"];
+    for pipe in pipes.map(|name| work.path(name)) {
+        std::fs::create_dir_all(pipe.parent().unwrap()).unwrap();
+        assert!(std::process::Command::new("mkfifo").arg(pipe).status().unwrap().success());
+    }
+    for (line, name) in [
+        ("calibrate a.npz", "a.npz"),
+        ("collect d -o out", "a.npy"),
+        ("quantize e -o out", "index.json"),
+        ("compare index/a.json d", "shard"),
+    ] {
+        run(line).rejects_input(&[name]);
+    }
+    #[cfg(feature = "model")]
+    run("calibrate a.npy --model m.onnx").rejects_input(&["m.onnx"]);
+}
+
+#[test]
+fn quantize_writes_nothing_that_cannot_be_read_back() {
+    let (work, x) = (Workspace::new(), Array::shaped(&[1, 1], &[1.0]));
+    let save = |count: usize, len: usize| {
+        let names = Vec::from_iter((0..count).map(|index| format!("{index:0len$}")));
+        work.save("a", &Vec::from_iter(names.iter().map(|name| (name.as_str(), &x))))
+    };
+    // The header triples, to 18 MB.
+    save(1500, 4000).run("quantize a -o out --format json").ok();
+    work.run("calibrate out --format onnxruntime -o cache -q").ok();
+    save(1, 4090).run("quantize a -o refused").rejects_input(&["read back", "over the limit"]);
+    assert!(!work.path("refused").exists());
 }

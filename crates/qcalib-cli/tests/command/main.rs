@@ -3,11 +3,17 @@
 mod calibrate;
 mod compare;
 mod faults;
+#[cfg(feature = "model")]
+mod feeds;
 mod files;
 mod formats;
 mod limits;
 #[cfg(feature = "model")]
 mod model;
 mod outputs;
+#[cfg(feature = "photos")]
+mod photos;
 mod quantize;
+#[cfg(feature = "text")]
+mod text;
 mod workspace;

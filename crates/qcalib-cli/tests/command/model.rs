@@ -1,9 +1,8 @@
 //! `--model`, on a small model: `sum = relu(x · weights) + table[ids]`.
 
-use std::cell::RefCell;
-
-use rten_onnx::onnx::*;
 use safetensors::Dtype;
+use serde_json::{Value, json};
+use testkit::onnx::{BOOL, FLOAT, FLOAT16, Graph, INT64, UINT8};
 
 use crate::files::Array;
 use crate::workspace::{Workspace, names, range};
@@ -11,59 +10,23 @@ use crate::workspace::{Workspace, names, range};
 const WEIGHTS: [f32; 4] = [1.0, -2.0, 0.5, 4.0];
 const TABLE: [f32; 6] = [0.0, 1.0, 2.0, 3.0, -4.0, -5.0];
 
-fn node(op: &str, inputs: &[&str], output: &str) -> NodeProto {
-    let input = inputs.iter().map(|&name| name.into()).collect();
-    NodeProto { op_type: Some(op.into()), input, output: vec![output.into()], ..Default::default() }
+/// `batch` is the first extent, and `activation` an operator.
+fn graph(batch: &str, activation: &str) -> Graph {
+    Graph::new()
+        .input("x", FLOAT, &format!("{batch},2"))
+        .input("ids", INT64, batch)
+        .floats("weights", &[2, 2], &WEIGHTS)
+        .floats("table", &[3, 2], &TABLE)
+        .node("MatMul", "x weights", "product")
+        .node(activation, "product", "relu")
+        .node("Gather", "table ids", "rows")
+        .node("Add", "relu rows", "sum")
+        .node("Shape", "sum", "shape")
+        .output("sum", FLOAT, &format!("{batch},2"))
 }
 
-/// An extent of `None` is free.
-fn port(name: &str, element: DataType, shape: &[Option<i64>]) -> ValueInfoProto {
-    let dim = shape.iter().map(|&dim_value| Dimension {
-        dim_value,
-        dim_param: dim_value.is_none().then(|| "n".into()),
-    });
-    let shape = Some(TensorShapeProto { dim: dim.collect() });
-    let tensor_type = Some(TypeProtoTensor { elem_type: Some(element), shape });
-    ValueInfoProto {
-        name: Some(name.into()),
-        r#type: Some(TypeProto { tensor_type, sequence: None }),
-    }
-}
-
-fn constant(name: &str, values: &[f32]) -> TensorProto {
-    TensorProto {
-        name: Some(name.into()),
-        dims: vec![values.len() as i64 / 2, 2],
-        data_type: Some(DataType::FLOAT),
-        raw_data: Some(RefCell::new(bytemuck::cast_slice(values).into())),
-        ..Default::default()
-    }
-}
-
-fn graph(batch: Option<i64>) -> GraphProto {
-    GraphProto {
-        node: vec![
-            node("MatMul", &["x", "weights"], "product"),
-            node("Relu", &["product"], "relu"),
-            node("Gather", &["table", "ids"], "rows"),
-            node("Add", &["relu", "rows"], "sum"),
-            node("Shape", &["sum"], "shape"),
-        ],
-        initializer: vec![constant("weights", &WEIGHTS), constant("table", &TABLE)],
-        input: vec![
-            port("x", DataType::FLOAT, &[batch, Some(2)]),
-            port("ids", DataType::INT64, &[batch]),
-        ],
-        output: vec![port("sum", DataType::FLOAT, &[batch, Some(2)])],
-        ..Default::default()
-    }
-}
-
-fn onnx(graph: GraphProto) -> Vec<u8> {
-    let opset_import = vec![OperatorSetIdProto { domain: None, version: Some(17) }];
-    let model =
-        ModelProto { ir_version: Some(8), graph: Some(graph), opset_import, ..Default::default() };
-    model.write_buf().unwrap()
+fn onnx(batch: &str) -> Vec<u8> {
+    graph(batch, "Relu").bytes()
 }
 
 fn ids(values: &[i64]) -> Array {
@@ -95,7 +58,7 @@ fn with_feeds() -> Workspace {
             ],
         );
     }
-    work.write("m.onnx", onnx(graph(None)));
+    work.write("m.onnx", onnx("n"));
     work
 }
 
@@ -125,28 +88,23 @@ fn a_model_gives_the_ranges_of_its_dump() {
 #[test]
 fn a_stack_is_cut_to_a_fixed_batch_size() {
     let work = with_feeds();
-    for batch in [1, 2] {
-        assert_same_as_dump(
-            work.write("m.onnx", onnx(graph(Some(batch)))),
-            "feeds --model m.onnx",
-            "",
-        );
+    for batch in ["1", "2"] {
+        assert_same_as_dump(work.write("m.onnx", onnx(batch)), "feeds --model m.onnx", "");
     }
     work.save("uneven", &[("x", &Array::gaussian(1, &[4, 2])), ("ids", &ids(&[0, 1]))]);
     work.run("calibrate uneven --model m.onnx").rejects_input(&["tensor ids", "but x makes 2"]);
-    work.write("m.onnx", onnx(graph(Some(4))));
+    work.write("m.onnx", onnx("4"));
     work.run("calibrate feeds --model m.onnx").rejects_input(&["expected [4, 2], found [2, 2]"]);
 }
 
 #[test]
 fn a_model_with_one_input_takes_a_lone_array_of_any_name_and_width() {
-    let (work, mut graph) = (Workspace::new(), graph(Some(1)));
-    graph.node.truncate(2);
-    graph.input.truncate(1);
-    graph.output[0].name = Some("relu".into());
+    let work = Workspace::new();
+    let graph = Graph::new().input("x", FLOAT, "1,2").floats("weights", &[2, 2], &WEIGHTS);
+    let graph = graph.node("MatMul", "x weights", "product").node("Relu", "product", "relu");
     let samples =
         crate::files::npy("<f8", true, &[2, 2], bytemuck::cast_slice(&[1.0, 2.0, 3.0, 4.0]));
-    work.write("m.onnx", onnx(graph)).write("samples.npy", samples);
+    work.write("m.onnx", graph.output("relu", FLOAT, "1,2").bytes()).write("samples.npy", samples);
     let relu = &work.json("calibrate samples.npy --model m.onnx")["tensors"]["relu"];
     assert_eq!(
         (&relu["count"], &relu["min"], &relu["max"]),
@@ -156,17 +114,11 @@ fn a_model_with_one_input_takes_a_lone_array_of_any_name_and_width() {
 
 #[test]
 fn external_weights_load_under_any_name() {
-    let (work, mut graph) = (with_feeds(), graph(None));
-    let fields: [&[_]; 2] =
-        [&[("location", "w.bin"), ("offset", "1"), ("length", "16")], &[("location", "sub/table")]];
-    for (tensor, fields) in graph.initializer.iter_mut().zip(fields) {
-        (tensor.raw_data, tensor.data_location) = (None, Some(DataLocation::EXTERNAL));
-        tensor.external_data.extend(fields.iter().map(|&(key, value)| StringStringEntryProto {
-            key: Some(key.into()),
-            value: Some(value.into()),
-        }));
-    }
-    work.write("m/m.onnx", onnx(graph)).write("m/sub/table", Array::flat(&TABLE).bytes);
+    let work = with_feeds();
+    let graph = graph("n", "Relu")
+        .external("weights", &[("location", "w.bin"), ("offset", "1"), ("length", "16")])
+        .external("table", &[("location", "sub/table")]);
+    work.write("m/m.onnx", graph.bytes()).write("m/sub/table", Array::flat(&TABLE).bytes);
     let line = "calibrate feeds --model m/m.onnx";
     work.run(line).rejects_input(&["m.onnx", "w.bin is missing"]);
     work.write("m/w.bin", [0; 16]).run(line).rejects_input(&["w.bin is truncated"]);
@@ -182,9 +134,9 @@ fn a_bad_feed_is_told_what_was_expected_and_what_was_found() {
         (&[("x", &x)], "the input ids is missing: expected x, ids; found x"),
         (&[("X", &x), ("ids", &one)], "the input x is missing: expected x, ids; found ids, X"),
         (&[("x", &Array::gaussian(1, &[1, 3])), ("ids", &one)], "expected [n, 2], found [1, 3]"),
-        (&[("x", &Array::gaussian(1, &[2])), ("ids", &one)], "expected [n, 2], found [2]"),
+        (&[("x", &Array::gaussian(1, &[3])), ("ids", &one)], "expected [n, 2], found [3]"),
         (&[("x", &x), ("ids", &Array::flat(&[1.0]))], "expected INT64, found F32"),
-        (&[("x", &x), ("ids", &ids(&[-1 << 40]))], "fit in i32, found -1099511627776"),
+        (&[("x", &x), ("ids", &ids(&[-1 << 40]))], "index -1099511627776"),
         (&[("x", &x), ("ids", &ids(&[3]))], "m.onnx failed on this feed"),
         (&[("x", &Array::shaped(&[1, 2], &[1.0, f32::NAN])), ("ids", &one)], "tensor x: holds non"),
     ];
@@ -199,11 +151,13 @@ fn a_bad_feed_is_told_what_was_expected_and_what_was_found() {
 
 #[test]
 fn a_bad_model_is_named_and_an_unknown_operator_points_to_the_dump_route() {
-    let (work, mut exotic) = (with_feeds(), graph(None));
-    exotic.node[1].op_type = Some("Exotic".into());
-    let whole = onnx(graph(None));
+    let work = with_feeds();
+    let whole = onnx("n");
     for (bytes, words) in [
-        (onnx(exotic), &["unsupported operator", "Exotic", "dump the activations"][..]),
+        (
+            graph("n", "Exotic").bytes(),
+            &["unsupported operator", "Exotic", "dump the activations"][..],
+        ),
         (whole[..whole.len() / 2].into(), &["expected an ONNX model"]),
         (work.read("feeds/0.safetensors"), &["expected an ONNX model"]),
         (b"version https://git-lfs.github.com/spec/v1".into(), &["Git LFS"]),
@@ -212,4 +166,78 @@ fn a_bad_model_is_named_and_an_unknown_operator_points_to_the_dump_route() {
         let run = work.write("m.onnx", bytes).run("calibrate feeds --model m.onnx");
         run.says(&["m.onnx"]).rejects_input(words);
     }
+}
+
+#[test]
+fn what_cannot_be_calibrated_rightly_gets_a_note() {
+    let work = Workspace::new();
+    work.save("feed", &[("x", &Array::flat(&[1.0, 2.0]))]);
+    let branch = |name| Graph::new().node("Neg", "x", name).output(name, FLOAT, "2");
+    let start = || Graph::new().input("x", FLOAT, "2").output("y", FLOAT, "2");
+    let nested = (start().stored("flag", BOOL, &[], &[1_u8]).node("If", "flag", "y"))
+        .subgraph("then_branch", branch("inner"))
+        .subgraph("else_branch", branch("other"));
+    let rounded = (start().floats("scale", &[], &[0.5]).stored("zero", UINT8, &[], &[0_u8]))
+        .node("QuantizeLinear", "x scale zero", "codes")
+        .node("DequantizeLinear", "codes scale zero", "y");
+    for (graph, words) in [(nested, ["inside If", "inner"]), (rounded, ["m.onnx", "quantized"])] {
+        work.write("m.onnx", graph.bytes()).run("calibrate feed --model m.onnx").ok().says(&words);
+    }
+}
+
+#[test]
+fn a_tensor_whose_channels_vary_between_runs_goes_per_tensor() {
+    let work = Workspace::new();
+    let graph = Graph::new().input("x", FLOAT, "1,n").node("Transpose", "x", "y");
+    work.write("m.onnx", graph.output("y", FLOAT, "n,1").bytes());
+    work.save("d/0.safetensors", &[("x", &Array::shaped(&[1, 2], &[-1.0, 2.0]))]);
+    work.save("d/1.safetensors", &[("x", &Array::shaped(&[1, 3], &[3.0, 4.0, 5.0]))]);
+    let x = work.x("calibrate d --model m.onnx --axis -1 --method minmax");
+    assert_eq!([&x["count"], &x["low"], &x["high"]], [&json!(5), &json!([-1.0]), &json!([5.0])]);
+}
+
+#[test]
+fn the_onnxruntime_cache_has_every_float_tensor_in_its_own_type() {
+    let work = Workspace::new();
+    let graph = (Graph::new().input("x", FLOAT, "2").integers("zero", &[1], &[0]))
+        .node("Constant", "", "bias")
+        .value(FLOAT, &[2], &[-3.0_f32, f32::NEG_INFINITY])
+        .node("Slice", "x zero zero", "empty")
+        .node("Cast", "x", "hälf😀")
+        .int("to", FLOAT16.into())
+        .output("hälf😀", FLOAT16, "2");
+    work.write("m.onnx", graph.bytes()).save("feed", &[("x", &Array::flat(&[1.0, 2.0]))]);
+    let line = "calibrate feed --model m.onnx --method minmax --format onnxruntime";
+    let cache = work.run(line).ok().stdout;
+    assert!(cache.is_ascii());
+    let half = |x: f64| json!({"CLS": "numpy.array", "data": [x], "dtype": "float16"});
+    let expected = json!({
+        "x": {"lowest": 1.0, "highest": 2.0},
+        "hälf😀": {"lowest": half(1.0), "highest": half(2.0)},
+        "bias": {"lowest": -3.0, "highest": 0.0},
+        "empty": {"lowest": 0.0, "highest": 0.0},
+    });
+    assert_eq!(serde_json::from_str::<Value>(&cache).unwrap()["data"], expected);
+}
+
+#[test]
+fn the_limits_of_a_run_can_be_set_and_need_a_model() {
+    let work = Workspace::new();
+    let graph = (Graph::new().input("x", FLOAT, "1").integers("shape", &[1], &[1 << 20]))
+        .node("Expand", "x shape", "y")
+        .output("y", FLOAT, "n");
+    work.write("m.onnx", graph.bytes()).save("feed", &[("x", &Array::flat(&[1.0]))]);
+    work.run("calibrate feed --model m.onnx --max-memory 1M").rejects_input(&["Expand", "limit"]);
+    work.run("calibrate feed --model m.onnx --max-memory 64MiB").ok();
+    work.run("calibrate feed --model m.onnx --max-memory 1X").rejects_usage(&["--max-memory"]);
+    work.run("calibrate feed --batch-size 2").rejects_usage(&["--model"]);
+}
+
+#[test]
+fn a_model_in_the_place_of_tensors_gets_advice_that_works() {
+    let work = with_feeds();
+    for line in ["calibrate m.onnx", "collect m.onnx -o out"] {
+        work.run(line).rejects_input(&["`calibrate FEEDS --model MODEL.onnx`"]);
+    }
+    work.run("compare dump m.onnx").says(&["--data"]);
 }

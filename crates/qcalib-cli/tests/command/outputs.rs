@@ -42,13 +42,12 @@ fn the_tensorrt_cache_holds_symmetric_scales_as_bits() {
 }
 
 #[test]
-fn tables_fit_in_100_columns_and_lose_no_part_of_a_name() {
+fn a_table_that_is_redirected_has_one_line_for_each_tensor() {
     let (work, long) = (Workspace::new(), "#".repeat(300));
     work.save("a", &[(&long, &Array::flat(&[-1.234e-20, -4.321e-25]))]);
     for line in ["calibrate a", "calibrate a --axis 0", "compare a a"] {
         let table = work.run(line).ok().stdout;
-        assert!(table.lines().all(|line| line.chars().count() <= 100), "{table}");
-        assert_eq!(table.matches('#').count(), 300);
+        assert!(table.lines().nth(1).unwrap().starts_with(&long), "{table}");
     }
 }
 
@@ -75,7 +74,7 @@ fn the_report_puts_the_worst_first_and_prices_every_method() {
     let page = String::from_utf8(work.read("a.html")).unwrap();
     assert!(page.find("<h3>hard").unwrap() < page.find("<h3>easy").unwrap());
     assert!(page.contains(&format!("{:.1} dB", number(&result["tensors"]["hard"]["sqnr"]))));
-    for method in ["lp", "mse", "minmax", "kl", "percentile"] {
+    for method in ["guarded", "mse", "minmax", "kl", "percentile"] {
         assert_eq!(page.matches(&format!("<td>{method}<")).count(), 2);
     }
     assert_eq!(page.matches("<svg").count(), 3);
@@ -132,16 +131,48 @@ fn an_output_is_written_through_a_link_or_into_a_pipe() {
     assert_eq!(work.read("target"), work.run("calibrate a -o /dev/stdout").ok().stdout.as_bytes());
 }
 
+#[cfg(unix)]
 #[test]
-fn a_closed_pipe_is_quiet_and_does_not_cost_the_report() {
+fn a_dangling_link_gets_its_target_with_the_usual_mode() {
     let work = with_a();
-    for line in ["calibrate a -q --report r", "calibrate a -q --format json", "completions bash"] {
+    for (target, link) in [("../hop", "sub/link"), ("target", "hop"), ("circle", "circle")] {
+        std::os::unix::fs::symlink(target, work.write("sub/plain", "").path(link)).unwrap();
+    }
+    work.run("calibrate a -o sub/link").ok();
+    assert!(work.path("sub/link").is_symlink() && work.read("target").starts_with(b"tensor"));
+    let mode = |name| work.path(name).metadata().unwrap().permissions();
+    assert_eq!(mode("target"), mode("sub/plain"));
+    work.run("calibrate a -o circle").rejects_input(&["cannot write circle"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_descriptor_gets_the_data_alone_and_is_appended_to() {
+    let work = Workspace::new();
+    work.save("a", &[("x", &Array::gaussian(1, &[2, 2]))]);
+    for command in ["quantize a -o", "collect a -o", "compare a a -o", "calibrate a --report"] {
+        work.run(&format!("{command} plain")).ok();
+        for output in ["/dev/stdout >> log", "/dev/fd/1 >> log", "/dev/fd/3 3>> log"] {
+            work.write("log", "old").run_limited("-n 64", &format!("{command} {output}")).ok();
+            assert!(work.read("log") == [b"old", &work.read("plain")[..]].concat(), "{command}");
+        }
+    }
+    work.run("calibrate a --format json --report /dev/stdout").rejects_usage(&["same file"]);
+}
+
+#[test]
+fn a_closed_pipe_is_quiet_and_costs_no_other_output() {
+    let work = with_a();
+    let lines = ["calibrate a -q --report r", "calibrate a -q --format json", "completions bash"];
+    let piped_report = cfg!(unix).then_some("calibrate a -q --report /dev/stdout -o f");
+    for line in lines.into_iter().chain(piped_report) {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let output = work.command(line).stdout(writer).stderr(Stdio::piped()).output().unwrap();
         assert_eq!(Run::from(output).ok().stderr, "");
     }
     assert!(work.path("r").is_file());
+    assert_eq!(work.path("f").is_file(), piped_report.is_some());
 }
 
 #[test]

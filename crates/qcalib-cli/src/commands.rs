@@ -1,0 +1,91 @@
+//! Turns each subcommand's arguments into its job's options.
+
+use std::path::{Path, PathBuf};
+
+use qcalib_pipeline::{
+    self as pipeline, CalibrateOptions, CheckpointOptions, CollectOptions, CompareOptions,
+    Destination, Error, Job, Sink, Source,
+};
+
+use crate::args::{
+    CalibrateArgs, CollectArgs, CompareArgs, Format, QuantizeArgs, RangeFormat, SourceArgs,
+};
+use crate::running::RunningArgs;
+use crate::table;
+
+pub(crate) fn calibrate(job: Job, args: CalibrateArgs) -> Result<(), Error> {
+    let (scheme, selection) = (args.scheme.scheme(&args.method)?, args.source.selection.build()?);
+    let mut options = CalibrateOptions::new(source(args.source, &args.running)?);
+    (options.scheme, options.selection, options.axis) = (scheme, selection, args.axis);
+    options.keep_masks = args.filter.keep_masks;
+    options.skip_non_finite = args.filter.skip_non_finite;
+    options.format = match args.format {
+        RangeFormat::Table => pipeline::RangeFormat::Custom(table::calibration),
+        RangeFormat::Json => pipeline::RangeFormat::Json,
+        RangeFormat::Onnxruntime => pipeline::RangeFormat::OnnxRuntime,
+        RangeFormat::Tensorrt => pipeline::RangeFormat::TensorRt,
+    };
+    options.tensorrt_header = args.tensorrt_header;
+    (options.output, options.report) = (Some(destination(args.output)), args.report);
+    pipeline::calibrate(job, &options).map(drop)
+}
+
+pub(crate) fn collect(job: Job, args: CollectArgs) -> Result<(), Error> {
+    let selection = args.source.selection.build()?;
+    let mut options = CollectOptions::new(source(args.source, &args.running)?, args.output);
+    (options.selection, options.skip_non_finite) = (selection, args.skip_non_finite);
+    pipeline::collect(job, &options).map(drop)
+}
+
+pub(crate) fn quantize(job: Job, args: QuantizeArgs) -> Result<(), Error> {
+    let mut options = CheckpointOptions::new(args.input, args.output);
+    (options.scheme, options.axis) = (args.scheme.scheme(&args.method)?, args.axis);
+    options.selection = args.selection.build()?;
+    let calibration = pipeline::quantize_checkpoint(job, &options)?;
+    let mut sink = beside(&options.output);
+    match args.format {
+        Format::Table => table::calibration(&calibration, &mut sink),
+        Format::Json => calibration.write_json(&mut sink),
+    }
+}
+
+pub(crate) fn compare(job: Job, args: CompareArgs) -> Result<(), Error> {
+    let mut options = CompareOptions::new(args.reference, args.other);
+    options.selection = args.selection.build()?;
+    options.keep_masks = args.filter.keep_masks;
+    options.skip_non_finite = args.filter.skip_non_finite;
+    if matches!(args.format, Format::Table) {
+        options.format = table::comparison;
+    }
+    options.output = Some(destination(args.output));
+    pipeline::compare(job, &options).map(drop)
+}
+
+fn source(
+    SourceArgs { inputs, model, .. }: SourceArgs,
+    running: &RunningArgs,
+) -> Result<Source, Error> {
+    match model {
+        None => running.ensure_unused("--model").map(|()| Source::Files(inputs)),
+        #[cfg(feature = "model")]
+        Some(path) => {
+            let (feeds, run) = (running.feeds(inputs), running.run());
+            Ok(Source::Model(pipeline::read_model(path)?, feeds, run))
+        }
+        #[cfg(not(feature = "model"))]
+        Some(_) => Err(Error::Usage("--model needs a build with the `model` feature".into())),
+    }
+}
+
+pub(crate) fn destination(output: Option<PathBuf>) -> Destination {
+    output.map_or(Destination::StandardOutput, Destination::File)
+}
+
+/// Where a summary goes, so that it is not mixed into the data that was written to `output`.
+pub(crate) fn beside(output: &Path) -> Sink {
+    if Sink::names_standard_output(output) {
+        Sink::standard_error()
+    } else {
+        Sink::standard_output()
+    }
+}

@@ -1,0 +1,60 @@
+//! The `qcalib` command: arguments, tables, progress bars and exit codes.
+//!
+//! The jobs themselves are `qcalib-pipeline`'s.
+
+#![forbid(unsafe_code)]
+
+mod args;
+mod commands;
+mod console;
+mod running;
+mod table;
+
+use std::ffi::OsString;
+
+use clap::{CommandFactory, Parser};
+use qcalib_pipeline::{Cpu, Error, Job, Sink};
+
+use crate::args::{Cli, Command};
+use crate::console::Console;
+
+/// Runs the command, once in a process, and returns its exit status. The first argument is its name.
+#[doc(hidden)]
+pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
+    match Cli::try_parse_from(args).map(run) {
+        Ok(Ok(())) => 0,
+        Ok(Err(error)) if error.is_closed_pipe() => 0,
+        Ok(Err(error)) => {
+            console::say("error", &error.to_string());
+            if matches!(error, Error::Usage(_)) { 2 } else { 1 }
+        }
+        // Bad usage, the help or the version.
+        Err(answer) => {
+            let _ = answer.print();
+            if answer.use_stderr() { 2 } else { 0 }
+        }
+    }
+}
+
+fn run(Cli { command, run }: Cli) -> Result<(), Error> {
+    let console = Console::new(run.quiet, run.verbose);
+    let cpu = run.backend.unwrap_or_else(Cpu::detect);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(run.threads.map_or(0, usize::from));
+    pool.use_current_thread().build_global().map_err(|cause| {
+        Error::Limit(format!("cannot start the threads: ask for fewer with --threads: {cause}"))
+    })?;
+    tracing::info!(backend = %cpu.backend(), threads = rayon::current_num_threads());
+    let job = Job::new(cpu, &console);
+    match command {
+        Command::Calibrate(args) => commands::calibrate(job, args),
+        Command::Collect(args) => commands::collect(job, args),
+        Command::Quantize(args) => commands::quantize(job, args),
+        Command::Compare(args) => commands::compare(job, args),
+        Command::Completions { shell } => {
+            // The generator panics if its writer fails, as a closed pipe does.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "qcalib", &mut script);
+            Ok(Sink::standard_output().write(|out| out.write_all(&script))?)
+        }
+    }
+}

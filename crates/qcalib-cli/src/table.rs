@@ -1,0 +1,84 @@
+//! Results as tables.
+
+use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, presets};
+use qcalib_pipeline::text::{counted, decibels, number, percent, printable};
+use qcalib_pipeline::{Calibration, Comparison, Error, Sink};
+
+const TERMINAL_WIDTH: u16 = 100;
+
+/// The first column holds names. It wraps on a terminal; anywhere else, a row is one line.
+pub(crate) fn write<const N: usize>(
+    sink: &mut Sink,
+    header: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+    footer: &[String],
+) -> Result<(), Error> {
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING).set_header(header);
+    if sink.is_terminal() {
+        table.set_content_arrangement(ContentArrangement::Dynamic).set_width(TERMINAL_WIDTH);
+    }
+    table.add_rows(rows.map(|row| row.map(|cell| printable(&cell))));
+    for (index, column) in table.column_iter_mut().enumerate() {
+        if index == 0 {
+            column.set_padding((0, 0));
+        } else {
+            column.set_padding((2, 0)).set_constraint(ColumnConstraint::ContentWidth);
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    Ok(sink.write(|out| {
+        writeln!(out, "{}\n", table.trim_fmt())?;
+        footer.iter().try_for_each(|line| writeln!(out, "{}", printable(line)))
+    })?)
+}
+
+pub(crate) fn calibration(calibration: &Calibration, sink: &mut Sink) -> Result<(), Error> {
+    let Calibration { tensors, axis, backend, .. } = calibration;
+    let rows = tensors.iter().map(|tensor| {
+        let (range, cost) = (tensor.envelope(), tensor.cost);
+        let about = if cost.measured { "" } else { "~" };
+        [
+            tensor.name.clone(),
+            number(tensor.statistics.min),
+            number(tensor.statistics.max),
+            number(range.low()),
+            number(range.high()),
+            format!("{about}{}", decibels(cost.sqnr)),
+            percent(cost.clip_rate),
+        ]
+    });
+    let count = counted(tensors.len(), "tensor");
+    let mut footer = vec![format!("{count}: {}, on {backend}", calibration.describe())];
+    if axis.is_some() {
+        footer
+            .push("low and high span all channels; --format json has each channel's range".into());
+    }
+    if tensors.iter().any(|tensor| !tensor.cost.measured) {
+        footer.push("~ estimated from the histogram, as is the clipped share".into());
+    }
+    write(sink, ["tensor", "min", "max", "low", "high", "SQNR", "clipped"], rows, &footer)
+}
+
+pub(crate) fn comparison(comparison: &Comparison, sink: &mut Sink) -> Result<(), Error> {
+    let Comparison { tensors, unmatched, .. } = comparison;
+    let rows = tensors.iter().map(|tensor| {
+        [
+            tensor.name.clone(),
+            match tensor.broken {
+                0 => decibels(tensor.sqnr),
+                broken => format!("{broken} non-finite"),
+            },
+            format!("{:.6}", tensor.cosine),
+            number(tensor.mse),
+            percent(tensor.clip_rate),
+            number(tensor.kld),
+        ]
+    });
+    let mut footer = vec![format!("{}, worst first", counted(tensors.len(), "tensor"))];
+    if !unmatched.is_empty() {
+        footer.extend([String::new(), "Not compared:".into()]);
+        footer.extend(unmatched.iter().map(|(name, reason)| format!("{name} {reason}")));
+    }
+    write(sink, ["tensor", "SQNR", "cosine", "MSE", "clipped", "KLD"], rows, &footer)
+}

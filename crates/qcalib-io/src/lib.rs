@@ -1,0 +1,44 @@
+#![doc = include_str!("../README.md")]
+#![deny(unsafe_code)]
+
+mod array;
+mod contents;
+mod element;
+mod error;
+mod files;
+mod format;
+mod index;
+mod json;
+mod limits;
+mod literal;
+mod member;
+mod names;
+mod npy;
+mod npz;
+mod open;
+mod pb;
+#[cfg(feature = "photos")]
+mod photo;
+mod reader;
+mod safetensors;
+mod sink;
+#[cfg(feature = "text")]
+mod text;
+mod window;
+
+pub use self::safetensors::safetensors_header;
+pub use array::Array;
+pub use contents::Contents;
+pub use element::{Element, Kind};
+pub use error::Error;
+pub use files::Files;
+pub use format::read_histograms;
+pub use limits::Limit;
+pub use names::{listed, natural_key};
+#[cfg(feature = "photos")]
+pub use photo::{Pixels, Recipe, check_photo};
+pub use reader::Reader;
+pub use sink::Sink;
+#[cfg(feature = "text")]
+pub use text::{Tokenizer, Tokens};
+pub use window::Window;

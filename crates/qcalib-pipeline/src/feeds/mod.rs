@@ -1,0 +1,19 @@
+//! Feeds: arrays, photos and text, as the inputs of one run of a model after another.
+
+mod arrays;
+mod fit;
+mod implied;
+mod locate;
+mod matching;
+mod options;
+#[cfg(feature = "photos")]
+mod photos;
+mod runs;
+mod set;
+mod spool;
+#[cfg(feature = "text")]
+mod text;
+
+pub use options::{FeedOptions, Preprocess};
+pub(crate) use set::Feeds;
+pub use spool::Spool;

@@ -1,0 +1,44 @@
+#![doc = include_str!("../README.md")]
+#![forbid(unsafe_code)]
+
+mod calibrate;
+mod checkpoint;
+mod collect;
+mod compare;
+mod comparison;
+mod error;
+#[cfg(feature = "model")]
+mod feeds;
+mod job;
+mod json;
+mod output;
+mod ranges;
+mod report;
+#[cfg(feature = "model")]
+mod running;
+mod scheme;
+mod selection;
+mod tensors;
+pub mod text;
+mod threads;
+
+pub use calibrate::{CalibrateOptions, RangeFormat, calibrate};
+pub use checkpoint::{CheckpointOptions, quantize_checkpoint};
+pub use collect::{CollectOptions, collect};
+pub use compare::{CompareOptions, compare};
+pub use comparison::{ComparedTensor, Comparison};
+pub use error::Error;
+#[cfg(feature = "model")]
+pub use feeds::{FeedOptions, Preprocess, Spool};
+pub use job::{Job, Progress};
+pub use output::{Destination, Render};
+pub use qcalib::{Backend, Cpu, Method, Range};
+pub use qcalib_io::Sink;
+#[cfg(feature = "model")]
+pub use qcalib_onnx::{Element, Limits, Model, RunOptions, Runner, Tensor};
+pub use ranges::{CalibratedTensor, Calibration, Cost, Statistics};
+#[cfg(feature = "model")]
+pub use running::read_model;
+pub use scheme::{CodeType, Scheme, method_by_name};
+pub use selection::Selection;
+pub use tensors::Source;

@@ -1,0 +1,29 @@
+//! What a calibration is to do.
+
+use qcalib::Filter;
+use qkernels::Rounding;
+
+use crate::scheme::Scheme;
+use crate::tensors::NonFinite;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Plan {
+    pub(crate) scheme: Scheme,
+    /// For ties: that of whoever will quantize with the ranges.
+    pub(crate) rounding: Rounding,
+    pub(crate) axis: Option<isize>,
+    pub(crate) filter: Filter,
+    pub(crate) non_finite: NonFinite,
+    pub(crate) needs: Needs,
+}
+
+/// How much the outputs say. Each level costs time, and includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub(crate) enum Needs {
+    Ranges,
+    /// An estimate is enough to warn from.
+    Warnings,
+    /// A second pass, where the values can be read again.
+    Measurements,
+    Report,
+}

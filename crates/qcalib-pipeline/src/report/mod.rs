@@ -1,0 +1,6 @@
+//! The report: one HTML page that needs no script and no other file.
+
+mod page;
+mod plot;
+
+pub(crate) use page::render;
