@@ -11,6 +11,8 @@ mod ops;
 mod passes;
 mod port;
 mod proto;
+#[doc(hidden)]
+pub mod quantize;
 mod runner;
 mod tensor;
 

@@ -1,0 +1,7 @@
+//! Writes a plan into the graph. Each form of a layer has a file.
+
+mod blocks;
+mod graph;
+mod pairs;
+mod product;
+mod weights;

@@ -1,0 +1,108 @@
+//! A matrix product as `MatMulInteger`, with its result scaled in float.
+//!
+//! As Q/DQ pairs, a product with fixed shapes becomes a float `Gemm` before ONNX Runtime gets to
+//! fuse it. This form also allows a scale for each row.
+
+use std::collections::HashMap;
+
+use crate::element::Element;
+use crate::proto::NodeProto;
+use crate::quantize::edit::Editor;
+use crate::quantize::plan::Codes;
+use crate::tensor::Tensor;
+
+/// From this opset on, a reduction's axes are an input.
+const AXES_AS_INPUT: i64 = 18;
+/// The step of a row of zeros, which must not be divided by zero.
+const LEAST_STEP: f32 = 1e-30;
+
+/// The left operand.
+#[derive(Clone)]
+pub(super) struct Rows {
+    pub(super) codes: String,
+    pub(super) zero_point: String,
+    pub(super) scale: f32,
+    pub(super) row_scales: Option<String>,
+}
+
+/// The tensors that have got a scale for each row.
+pub(super) struct Products {
+    opset: i64,
+    done: HashMap<String, Rows>,
+}
+
+impl Products {
+    pub(super) fn new(opset: i64) -> Self {
+        Self { opset, done: HashMap::new() }
+    }
+
+    /// Gives each row the least step that clips neither of its ends.
+    pub(super) fn per_row(&mut self, editor: &mut Editor, name: &str, zero_point: u8) -> Rows {
+        if let Some(rows) = self.done.get(name) {
+            return rows.clone();
+        }
+        let wish = |part: &str| format!("{name}_{part}");
+        let mut steps = vec![editor.floats(&wish("least_step"), &[], vec![LEAST_STEP])];
+        let room =
+            [("ReduceMax", f32::from(u8::MAX - zero_point)), ("ReduceMin", -f32::from(zero_point))];
+        for (reduction, codes) in room.into_iter().filter(|(_, codes)| *codes != 0.0) {
+            let end = editor.node(reduction, &[name], &wish("end"));
+            if self.opset < AXES_AS_INPUT {
+                editor.last().set("axes", vec![-1_i64]);
+            } else {
+                let axes = editor.constant(&wish("axes"), &Tensor::list(&[-1]));
+                editor.last().set_input(1, axes);
+            }
+            let share = editor.floats(&wish("share"), &[], vec![codes.recip()]);
+            steps.push(editor.node("Mul", &[&end, &share], &wish("step")));
+        }
+        let steps =
+            editor.node("Max", &Vec::from_iter(steps.iter().map(String::as_str)), &wish("steps"));
+        let inverses = editor.node("Reciprocal", &[&steps], &wish("per_step"));
+        let even = editor.node("Mul", &[name, &inverses], &wish("in_steps"));
+        let one = editor.floats(&wish("scale"), &[], vec![1.0]);
+        let zero_point =
+            editor.constant(&wish("zero_point"), &Tensor::new(Element::U8, &[], vec![zero_point]));
+        let codes = editor.node("QuantizeLinear", &[&even, &one, &zero_point], &wish("codes"));
+        let rows = Rows { codes, zero_point, scale: 1.0, row_scales: Some(steps) };
+        self.done.insert(name.into(), rows.clone());
+        rows
+    }
+}
+
+/// Writes what `node` computes, from `rows` and a `matrix` of [inputs, outputs].
+pub(super) fn write(
+    editor: &mut Editor,
+    node: &NodeProto,
+    rows: &Rows,
+    matrix: &str,
+    codes: &Codes,
+) {
+    let wish = |part: &str| format!("{}_{part}", node.output[0]);
+    let sums =
+        editor.node("MatMulInteger", &[&rows.codes, matrix, &rows.zero_point], &wish("sums"));
+    inherit(editor.last(), node);
+    let sums = editor.cast(&sums, &wish("wide"));
+    let scales = Vec::from_iter(codes.rounded.scales().iter().map(|scale| scale * rows.scale));
+    let scales = editor.floats(&wish("scales"), &[scales.len()], scales);
+    let scaled = editor.node("Mul", &[&sums, &scales], &wish("scaled"));
+    if let Some(row_scales) = &rows.row_scales {
+        editor.node("Mul", &[&scaled, row_scales], &wish("scaled"));
+    }
+    finish(editor, node);
+}
+
+/// Gives the node that stands for another that one's name and notes.
+pub(super) fn inherit(new: &mut NodeProto, old: &NodeProto) {
+    (new.name, new.doc_string) = (old.name.clone(), old.doc_string.clone());
+    new.metadata_props.clone_from(&old.metadata_props);
+}
+
+/// Adds a `Gemm`'s bias to the last node's output, and names the result as `node` does.
+pub(super) fn finish(editor: &mut Editor, node: &NodeProto) {
+    if let Some(bias) = node.input_at(2) {
+        let product = editor.last().output[0].clone();
+        editor.push(NodeProto::new("Add", &[&product, bias], &[""]));
+    }
+    editor.last().output[0].clone_from(&node.output[0]);
+}
