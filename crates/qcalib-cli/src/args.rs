@@ -6,12 +6,14 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum, value_parser};
 use qcalib_pipeline::{Backend, CodeType, Cpu, Error, Scheme, Selection, method_by_name};
 
+use crate::model_args::ModelArgs;
 use crate::running::RunningArgs;
 
 const EXAMPLES: &str = "\
 Examples:
+  qcalib quantize model.onnx --data feeds/ -o int8.onnx
+  qcalib compare model.onnx int8.onnx --data other_feeds/
   qcalib calibrate dump/
-  qcalib calibrate feeds/ --model model.onnx --format onnxruntime -o ranges.json
   qcalib quantize model.safetensors -o model.int8.safetensors
   qcalib compare float_dump/ int8_dump/";
 
@@ -30,11 +32,15 @@ Examples:
 
 const QUANTIZE_EXAMPLES: &str = "\
 Examples:
+  qcalib quantize model.onnx --data feeds/ -o int8.onnx --report report.html
+  qcalib quantize model.onnx --data photos/ --preprocess imagenet -o int8.onnx --min-sqnr 30
+  qcalib quantize llm.onnx --data text.txt --tokenizer tokenizer.json --weights int4 -o int4.onnx
   qcalib quantize model.safetensors -o model.int8.safetensors --symmetric
   qcalib quantize checkpoint/ -o model.int8.safetensors --axis 1 --exclude '*embed*'";
 
 const COMPARE_EXAMPLES: &str = "\
 Examples:
+  qcalib compare model.onnx int8.onnx --data feeds/
   qcalib compare float_dump/ int8_dump/
   qcalib compare float.npz int8.npz --format json -o differences.json";
 
@@ -43,7 +49,7 @@ Examples:
   source <(qcalib completions bash)
   qcalib completions fish > ~/.config/fish/completions/qcalib.fish";
 
-/// Chooses int8 ranges for neural network tensors, and shows what they cost
+/// Takes a neural network from float to int8 and below, and shows what that costs
 #[derive(Debug, Parser)]
 #[command(name = "qcalib", version, after_help = EXAMPLES, max_term_width = 100)]
 pub(crate) struct Cli {
@@ -61,10 +67,10 @@ pub(crate) enum Command {
     /// Save the tensors' histograms, to merge and calibrate later
     #[command(after_help = COLLECT_EXAMPLES)]
     Collect(CollectArgs),
-    /// Quantize the weights of a checkpoint, per channel
+    /// Quantize an ONNX model, or the weights of a checkpoint
     #[command(after_help = QUANTIZE_EXAMPLES)]
     Quantize(QuantizeArgs),
-    /// Compare two dumps tensor by tensor, worst first
+    /// Compare two ONNX models by their outputs, or two dumps tensor by tensor
     #[command(after_help = COMPARE_EXAMPLES)]
     Compare(CompareArgs),
     /// Print the completion script for a shell
@@ -141,12 +147,23 @@ pub(crate) struct CollectArgs {
 
 #[derive(Debug, Args)]
 pub(crate) struct QuantizeArgs {
-    /// A .safetensors, .npy or .npz file, a checkpoint's index, or its folder
+    /// An ONNX model; or a .safetensors, .npy or .npz file, a checkpoint's index, or its folder
     pub(crate) input: PathBuf,
     /// The file to write
-    #[arg(short, long, value_name = "FILE.safetensors")]
+    #[arg(short, long, value_name = "FILE")]
     pub(crate) output: PathBuf,
+    /// The type of the weights [default: int8]
+    #[arg(long, value_enum, value_name = "TYPE")]
+    pub(crate) weights: Option<WeightsName>,
+    /// For int4: the weights that share a scale [default: 32]
+    #[arg(long, value_name = "N")]
+    pub(crate) block: Option<usize>,
+    /// How to print what was lost
+    #[arg(long, value_enum, default_value = "table")]
+    pub(crate) format: Format,
     #[command(flatten)]
+    pub(crate) model: ModelArgs,
+    #[command(flatten, next_help_heading = "A checkpoint")]
     pub(crate) selection: SelectionArgs,
     /// How to choose a range
     #[arg(long, value_parser = method_parser(), default_value = "minmax")]
@@ -156,17 +173,41 @@ pub(crate) struct QuantizeArgs {
     /// The axis of the channels; -1 is the last
     #[arg(long, value_name = "N", allow_negative_numbers = true, default_value = "0")]
     pub(crate) axis: isize,
-    /// How to print what each tensor lost
-    #[arg(long, value_enum, default_value = "table")]
-    pub(crate) format: Format,
+    #[command(flatten)]
+    pub(crate) running: RunningArgs,
+}
+
+#[cfg(feature = "model")]
+impl QuantizeArgs {
+    pub(crate) fn has_checkpoint_flags(&self) -> bool {
+        let SchemeArgs { power, percentile, symmetric, code_type, reduce_range } = self.scheme;
+        let is_plain = (&*self.method, self.axis, code_type) == ("minmax", 0, CodeType::I8);
+        !is_plain
+            || power.or(percentile).is_some()
+            || symmetric
+            || reduce_range
+            || self.selection != SelectionArgs::default()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub(crate) enum WeightsName {
+    Int8,
+    Int4,
+    /// For checkpoints only
+    Fp8,
 }
 
 #[derive(Debug, Args)]
 pub(crate) struct CompareArgs {
-    /// The original values: a .safetensors, .npy or .npz file, a checkpoint's index, or a folder
+    /// The original: an ONNX model; or a .safetensors, .npy or .npz file, a checkpoint's index, or
+    /// a folder
     pub(crate) reference: PathBuf,
-    /// The values to judge, under the same names
+    /// The model to judge, or the values under the same names
     pub(crate) other: PathBuf,
+    /// For models: files or folders of inputs to run both on
+    #[arg(long, value_name = "FEEDS", num_args = 1..)]
+    pub(crate) data: Vec<PathBuf>,
     #[command(flatten)]
     pub(crate) selection: SelectionArgs,
     #[command(flatten)]
@@ -177,6 +218,16 @@ pub(crate) struct CompareArgs {
     /// Write to this file instead of standard output
     #[arg(short, long, value_name = "FILE")]
     pub(crate) output: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) running: RunningArgs,
+}
+
+#[cfg(feature = "model")]
+impl CompareArgs {
+    pub(crate) fn has_dump_flags(&self) -> bool {
+        let FilterArgs { keep_masks, skip_non_finite } = self.filter;
+        keep_masks || skip_non_finite || self.selection != SelectionArgs::default()
+    }
 }
 
 /// Where activations come from.
@@ -194,7 +245,7 @@ pub(crate) struct SourceArgs {
 }
 
 /// Which tensors to work on.
-#[derive(Clone, Debug, Default, Args)]
+#[derive(Clone, Debug, Default, PartialEq, Args)]
 pub(crate) struct SelectionArgs {
     /// Take only tensors whose whole name matches; may be repeated
     #[arg(long, value_name = "GLOB")]

@@ -1,17 +1,18 @@
 //! Turns each subcommand's arguments into its job's options.
 
-use std::path::{Path, PathBuf};
-
 use qcalib_pipeline::{
-    self as pipeline, CalibrateOptions, CheckpointOptions, CollectOptions, CompareOptions,
-    Destination, Error, Job, Sink, Source,
+    self as pipeline, CalibrateOptions, CheckpointOptions, CollectOptions, CompareOptions, Error,
+    Job, Source,
 };
 
 use crate::args::{
     CalibrateArgs, CollectArgs, CompareArgs, Format, QuantizeArgs, RangeFormat, SourceArgs,
 };
+#[cfg(feature = "model")]
+use crate::model;
+use crate::model_args::{ModelArgs, is_onnx};
 use crate::running::RunningArgs;
-use crate::table;
+use crate::table::{self, beside, destination};
 
 pub(crate) fn calibrate(job: Job, args: CalibrateArgs) -> Result<(), Error> {
     let (scheme, selection) = (args.scheme.scheme(&args.method)?, args.source.selection.build()?);
@@ -38,6 +39,10 @@ pub(crate) fn collect(job: Job, args: CollectArgs) -> Result<(), Error> {
 }
 
 pub(crate) fn quantize(job: Job, args: QuantizeArgs) -> Result<(), Error> {
+    if is_onnx(&args.input) || args.model != ModelArgs::default() {
+        return model::quantize(job, args);
+    }
+    args.running.ensure_unused("an ONNX model")?;
     let mut options = CheckpointOptions::new(args.input, args.output);
     (options.scheme, options.axis) = (args.scheme.scheme(&args.method)?, args.axis);
     options.selection = args.selection.build()?;
@@ -50,6 +55,10 @@ pub(crate) fn quantize(job: Job, args: QuantizeArgs) -> Result<(), Error> {
 }
 
 pub(crate) fn compare(job: Job, args: CompareArgs) -> Result<(), Error> {
+    if is_onnx(&args.reference) && is_onnx(&args.other) || !args.data.is_empty() {
+        return model::compare(job, args);
+    }
+    args.running.ensure_unused("two ONNX models")?;
     let mut options = CompareOptions::new(args.reference, args.other);
     options.selection = args.selection.build()?;
     options.keep_masks = args.filter.keep_masks;
@@ -77,15 +86,13 @@ fn source(
     }
 }
 
-pub(crate) fn destination(output: Option<PathBuf>) -> Destination {
-    output.map_or(Destination::StandardOutput, Destination::File)
-}
+#[cfg(not(feature = "model"))]
+mod model {
+    use qcalib_pipeline::{Error, Job};
 
-/// Where a summary goes, so that it is not mixed into the data that was written to `output`.
-pub(crate) fn beside(output: &Path) -> Sink {
-    if Sink::names_standard_output(output) {
-        Sink::standard_error()
-    } else {
-        Sink::standard_output()
+    pub(super) use self::quantize as compare;
+
+    pub(super) fn quantize<A>(_: Job, _: A) -> Result<(), Error> {
+        Err(Error::Usage("an ONNX model needs a build with the `model` feature".into()))
     }
 }

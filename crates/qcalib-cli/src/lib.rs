@@ -7,6 +7,9 @@
 mod args;
 mod commands;
 mod console;
+#[cfg(feature = "model")]
+mod model;
+mod model_args;
 mod running;
 mod table;
 

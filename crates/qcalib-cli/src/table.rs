@@ -1,8 +1,10 @@
-//! Results as tables.
+//! Results as tables, and where they go.
+
+use std::path::{Path, PathBuf};
 
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, presets};
 use qcalib_pipeline::text::{counted, decibels, number, percent, printable};
-use qcalib_pipeline::{Calibration, Comparison, Error, Sink};
+use qcalib_pipeline::{Calibration, Comparison, Destination, Error, Sink};
 
 const TERMINAL_WIDTH: u16 = 100;
 
@@ -27,10 +29,12 @@ pub(crate) fn write<const N: usize>(
             column.set_cell_alignment(CellAlignment::Right);
         }
     }
-    Ok(sink.write(|out| {
-        writeln!(out, "{}\n", table.trim_fmt())?;
-        footer.iter().try_for_each(|line| writeln!(out, "{}", printable(line)))
-    })?)
+    sink.write(|out| writeln!(out, "{}\n", table.trim_fmt()))?;
+    lines(sink, footer)
+}
+
+pub(crate) fn lines(sink: &mut Sink, lines: &[String]) -> Result<(), Error> {
+    Ok(sink.write(|out| lines.iter().try_for_each(|line| writeln!(out, "{}", printable(line))))?)
 }
 
 pub(crate) fn calibration(calibration: &Calibration, sink: &mut Sink) -> Result<(), Error> {
@@ -81,4 +85,17 @@ pub(crate) fn comparison(comparison: &Comparison, sink: &mut Sink) -> Result<(),
         footer.extend(unmatched.iter().map(|(name, reason)| format!("{name} {reason}")));
     }
     write(sink, ["tensor", "SQNR", "cosine", "MSE", "clipped", "KLD"], rows, &footer)
+}
+
+pub(crate) fn destination(output: Option<PathBuf>) -> Destination {
+    output.map_or(Destination::StandardOutput, Destination::File)
+}
+
+/// Where a summary goes, so that it is not mixed into the data that was written to `output`.
+pub(crate) fn beside(output: &Path) -> Sink {
+    if Sink::names_standard_output(output) {
+        Sink::standard_error()
+    } else {
+        Sink::standard_output()
+    }
 }

@@ -11,6 +11,8 @@ mod error;
 mod feeds;
 mod job;
 mod json;
+#[cfg(feature = "model")]
+mod model;
 mod output;
 mod ranges;
 mod report;
@@ -31,6 +33,11 @@ pub use error::Error;
 #[cfg(feature = "model")]
 pub use feeds::{FeedOptions, Preprocess, Spool};
 pub use job::{Job, Progress};
+#[cfg(feature = "model")]
+pub use model::{
+    CheckedOn, CompareModelsOptions, LayerResult, ModelComparison, OutputFigures, Precision,
+    Quantization, QuantizeOptions, Runtime, WeightType, compare_models, quantize,
+};
 pub use output::{Destination, Render};
 pub use qcalib::{Backend, Cpu, Method, Range};
 pub use qcalib_io::Sink;

@@ -1,6 +1,6 @@
 //! What every job that runs a model needs: to read it, and to say which model a fault is in.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use qcalib_onnx::Model;
 
@@ -14,6 +14,16 @@ pub fn read_model(path: impl AsRef<Path>) -> Result<Model> {
 /// How messages speak of a model.
 pub(crate) fn model_name(model: &Model) -> String {
     model.files().first().map_or("the model".into(), |path| path.display().to_string())
+}
+
+/// The size of a model's files, or of the one that it would be.
+pub(crate) fn stored_bytes(model: &Model) -> Result<u64> {
+    let size = |path: &PathBuf| Ok(path.metadata().at(|| path.display())?.len());
+    if model.files().is_empty() {
+        Ok(model.byte_len())
+    } else {
+        model.files().iter().map(size).sum()
+    }
 }
 
 /// The start of a message about a run that failed.

@@ -4,3 +4,5 @@ mod page;
 mod plot;
 
 pub(crate) use page::render;
+#[cfg(feature = "model")]
+pub(crate) use plot::{CHOSEN, CLIPPED, Drawn, FONT, GRID};

@@ -5,15 +5,15 @@ use qcalib::Range;
 
 use crate::ranges::{CalibratedTensor, Detail, LOW_SQNR};
 
-pub(super) type Drawn<T> = Result<T, DrawingAreaErrorKind<std::io::Error>>;
+pub(crate) type Drawn<T> = Result<T, DrawingAreaErrorKind<std::io::Error>>;
 
-const CHOSEN: RGBColor = RGBColor(47, 111, 191);
+pub(crate) const CHOSEN: RGBColor = RGBColor(47, 111, 191);
 const CHOSEN_AREA: RGBColor = RGBColor(222, 234, 249);
-const CLIPPED: RGBColor = RGBColor(240, 170, 80);
+pub(crate) const CLIPPED: RGBColor = RGBColor(240, 170, 80);
 const BARS: RGBColor = RGBColor(52, 64, 84);
 const LOW: RGBColor = RGBColor(200, 45, 45);
-const GRID: RGBColor = RGBColor(229, 232, 237);
-const FONT: (&str, u32) = ("sans-serif", 15);
+pub(crate) const GRID: RGBColor = RGBColor(229, 232, 237);
+pub(crate) const FONT: (&str, u32) = ("sans-serif", 15);
 
 /// Counts on a logarithmic scale, over the chosen range. It is one polygon with no axes, to keep a
 /// page of thousands light.

@@ -1,0 +1,32 @@
+//! The jobs that take a whole ONNX model: quantize it, or compare it with another.
+//!
+//! prepare → smooth → observe → round → weigh → search → check → write
+
+mod advice;
+mod agreement;
+mod compare;
+mod effects;
+mod fit;
+mod ladder;
+mod options;
+mod padding;
+mod patches;
+mod quantize;
+mod ranges;
+mod reference;
+mod report;
+mod result;
+mod roles;
+mod runs;
+mod search;
+mod smoothing;
+
+pub use compare::{CompareModelsOptions, ModelComparison, compare_models};
+pub use options::{QuantizeOptions, WeightType};
+pub use qcalib_onnx::quantize::Runtime;
+pub use quantize::quantize;
+pub use result::{CheckedOn, LayerResult, OutputFigures, Precision, Quantization};
+
+pub(crate) fn knob(name: &str, default: f64) -> f64 {
+    std::env::var(name).ok().and_then(|text| text.parse().ok()).unwrap_or(default)
+}
