@@ -36,7 +36,8 @@ Examples:
   qcalib quantize model.onnx --data photos/ --preprocess imagenet -o int8.onnx --min-sqnr 30
   qcalib quantize llm.onnx --data text.txt --tokenizer tokenizer.json --weights int4 -o int4.onnx
   qcalib quantize model.safetensors -o model.int8.safetensors --symmetric
-  qcalib quantize checkpoint/ -o model.int8.safetensors --axis 1 --exclude '*embed*'";
+  qcalib quantize checkpoint/ -o model.int8.safetensors --axis 1 --exclude '*embed*'
+  qcalib quantize checkpoint/ --layout compressed-tensors --weights int4 -o int4/";
 
 const COMPARE_EXAMPLES: &str = "\
 Examples:
@@ -149,8 +150,8 @@ pub(crate) struct CollectArgs {
 pub(crate) struct QuantizeArgs {
     /// An ONNX model; or a .safetensors, .npy or .npz file, a checkpoint's index, or its folder
     pub(crate) input: PathBuf,
-    /// The file to write
-    #[arg(short, long, value_name = "FILE")]
+    /// The file to write, or with --layout the folder
+    #[arg(short, long, value_name = "PATH")]
     pub(crate) output: PathBuf,
     /// The type of the weights [default: int8]
     #[arg(long, value_enum, value_name = "TYPE")]
@@ -173,6 +174,16 @@ pub(crate) struct QuantizeArgs {
     /// The axis of the channels; -1 is the last
     #[arg(long, value_name = "N", allow_negative_numbers = true, default_value = "0")]
     pub(crate) axis: isize,
+    /// Write a folder that transformers loads
+    #[arg(long, value_parser = ["compressed-tensors"])]
+    #[arg(conflicts_with_all = ["method", "power", "percentile", "code_type", "reduce_range", "axis"])]
+    pub(crate) layout: Option<String>,
+    /// With --layout: quantize the output head too
+    #[arg(long, requires = "layout")]
+    pub(crate) head: bool,
+    /// The file that takes the summary, if it is not to be printed.
+    #[arg(skip)]
+    pub(crate) summary: Option<PathBuf>,
     #[command(flatten)]
     pub(crate) running: RunningArgs,
 }
@@ -184,6 +195,7 @@ impl QuantizeArgs {
         let is_plain = (&*self.method, self.axis, code_type) == ("minmax", 0, CodeType::I8);
         !is_plain
             || power.or(percentile).is_some()
+            || self.layout.is_some()
             || symmetric
             || reduce_range
             || self.selection != SelectionArgs::default()

@@ -1,18 +1,19 @@
 //! Turns each subcommand's arguments into its job's options.
 
 use qcalib_pipeline::{
-    self as pipeline, CalibrateOptions, CheckpointOptions, CollectOptions, CompareOptions, Error,
-    Job, Source,
+    self as pipeline, CalibrateOptions, CheckpointOptions, CheckpointWeights, CollectOptions,
+    CompareOptions, CompressOptions, Error, Job, Source,
 };
 
 use crate::args::{
     CalibrateArgs, CollectArgs, CompareArgs, Format, QuantizeArgs, RangeFormat, SourceArgs,
+    WeightsName,
 };
 #[cfg(feature = "model")]
 use crate::model;
 use crate::model_args::{ModelArgs, is_onnx};
 use crate::running::RunningArgs;
-use crate::table::{self, beside, destination};
+use crate::table::{self, destination, summarize};
 
 pub(crate) fn calibrate(job: Job, args: CalibrateArgs) -> Result<(), Error> {
     let (scheme, selection) = (args.scheme.scheme(&args.method)?, args.source.selection.build()?);
@@ -43,15 +44,37 @@ pub(crate) fn quantize(job: Job, args: QuantizeArgs) -> Result<(), Error> {
         return model::quantize(job, args);
     }
     args.running.ensure_unused("an ONNX model")?;
-    let mut options = CheckpointOptions::new(args.input, args.output);
+    if args.layout.is_some() {
+        return compress(job, &args);
+    }
+    if args.block.is_some() || args.weights.is_some_and(|weights| weights != WeightsName::Int8) {
+        let advice = "for a checkpoint, --weights and --block go with --layout compressed-tensors";
+        return Err(Error::Usage(advice.into()));
+    }
+    let mut options = CheckpointOptions::new(&args.input, &args.output);
     (options.scheme, options.axis) = (args.scheme.scheme(&args.method)?, args.axis);
     options.selection = args.selection.build()?;
     let calibration = pipeline::quantize_checkpoint(job, &options)?;
-    let mut sink = beside(&options.output);
-    match args.format {
-        Format::Table => table::calibration(&calibration, &mut sink),
-        Format::Json => calibration.write_json(&mut sink),
-    }
+    summarize(args.summary.as_deref(), &[&args.output], |sink| match args.format {
+        Format::Table => table::calibration(&calibration, sink),
+        Format::Json => calibration.write_json(sink),
+    })
+}
+
+fn compress(job: Job, args: &QuantizeArgs) -> Result<(), Error> {
+    let mut options = CompressOptions::new(&args.input, &args.output);
+    options.weights = match args.weights {
+        None | Some(WeightsName::Int8) => CheckpointWeights::Int8,
+        Some(WeightsName::Int4) => CheckpointWeights::Int4,
+        Some(WeightsName::Fp8) => CheckpointWeights::Fp8,
+    };
+    (options.block, options.head) = (args.block, args.head);
+    options.selection = args.selection.build()?;
+    let compressed = pipeline::compress_checkpoint(job, &options)?;
+    summarize(args.summary.as_deref(), &[&args.output], |sink| match args.format {
+        Format::Table => table::compressed(&compressed, sink),
+        Format::Json => compressed.write_json(sink),
+    })
 }
 
 pub(crate) fn compare(job: Job, args: CompareArgs) -> Result<(), Error> {

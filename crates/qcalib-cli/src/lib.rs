@@ -14,11 +14,13 @@ mod running;
 mod table;
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use clap::{CommandFactory, Parser};
-use qcalib_pipeline::{Cpu, Error, Job, Sink};
+use qcalib_pipeline::{Cpu, Error, Job, Progress, Sink};
+use rayon::{ThreadPoolBuildError, ThreadPoolBuilder};
 
-use crate::args::{Cli, Command};
+use crate::args::{Cli, Command, RunArgs};
 use crate::console::Console;
 
 /// Runs the command, once in a process, and returns its exit status. The first argument is its name.
@@ -39,15 +41,39 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
     }
 }
 
+/// Runs a job for the Python package, on threads of its own. What `quantize` would print is written
+/// to `summary`.
+#[doc(hidden)]
+pub fn call(args: Vec<OsString>, progress: &dyn Progress, summary: PathBuf) -> Result<(), Error> {
+    let Cli { mut command, run } = Cli::try_parse_from(args).map_err(|error| {
+        let text = error.to_string();
+        let cause = text.trim_start_matches("error: ").lines().take_while(|line| !line.is_empty());
+        Error::Usage(Vec::from_iter(cause.map(str::trim)).join(" "))
+    })?;
+    if let Command::Quantize(args) = &mut command {
+        args.summary = Some(summary);
+    }
+    pool(&run).build().map_err(no_threads)?.install(|| dispatch(command, &run, progress))
+}
+
 fn run(Cli { command, run }: Cli) -> Result<(), Error> {
     let console = Console::new(run.quiet, run.verbose);
+    pool(&run).use_current_thread().build_global().map_err(no_threads)?;
+    dispatch(command, &run, &console)
+}
+
+fn pool(run: &RunArgs) -> ThreadPoolBuilder {
+    ThreadPoolBuilder::new().num_threads(run.threads.map_or(0, usize::from))
+}
+
+fn no_threads(cause: ThreadPoolBuildError) -> Error {
+    Error::Limit(format!("cannot start the threads: ask for fewer with --threads: {cause}"))
+}
+
+fn dispatch(command: Command, run: &RunArgs, progress: &dyn Progress) -> Result<(), Error> {
     let cpu = run.backend.unwrap_or_else(Cpu::detect);
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(run.threads.map_or(0, usize::from));
-    pool.use_current_thread().build_global().map_err(|cause| {
-        Error::Limit(format!("cannot start the threads: ask for fewer with --threads: {cause}"))
-    })?;
     tracing::info!(backend = %cpu.backend(), threads = rayon::current_num_threads());
-    let job = Job::new(cpu, &console);
+    let job = Job::new(cpu, progress);
     match command {
         Command::Calibrate(args) => commands::calibrate(job, args),
         Command::Collect(args) => commands::collect(job, args),

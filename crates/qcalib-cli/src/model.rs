@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use indicatif::DecimalBytes;
 use qcalib_pipeline::text::{counted, decibels, listed, number};
 use qcalib_pipeline::{
     self as pipeline, CheckedOn, CompareModelsOptions, Error, Job, ModelComparison, OutputFigures,
@@ -13,7 +12,7 @@ use qcalib_pipeline::{
 use crate::args::{CompareArgs, Format, QuantizeArgs, WeightsName};
 use crate::model_args::RuntimeName;
 use crate::running::RunningArgs;
-use crate::table::{self, beside, destination};
+use crate::table::{self, destination, sizes, summarize};
 
 pub(crate) fn quantize(job: Job, args: QuantizeArgs) -> Result<(), Error> {
     if args.has_checkpoint_flags() {
@@ -45,12 +44,11 @@ pub(crate) fn quantize(job: Job, args: QuantizeArgs) -> Result<(), Error> {
     (options.keep_float, options.report, options.run) =
         (model.keep_float, model.report, running.run());
     let result = pipeline::quantize(job, &options)?;
-    let is_taken = options.report.as_deref().is_some_and(Sink::names_standard_output);
-    let mut sink = if is_taken { Sink::standard_error() } else { beside(&options.output) };
-    match args.format {
-        Format::Table => quantization(&result, &mut sink),
-        Format::Json => result.write_json(&mut sink),
-    }
+    let written = Vec::from_iter(options.report.as_deref().into_iter().chain([&*options.output]));
+    summarize(args.summary.as_deref(), &written, |sink| match args.format {
+        Format::Table => quantization(&result, sink),
+        Format::Json => result.write_json(sink),
+    })
 }
 
 pub(crate) fn compare(job: Job, args: CompareArgs) -> Result<(), Error> {
@@ -120,11 +118,6 @@ fn comparison(result: &ModelComparison, sink: &mut Sink) -> Result<(), Error> {
         );
     }
     outputs(&result.outputs, &footer, sink)
-}
-
-fn sizes(before: u64, after: u64) -> String {
-    let share = after as f64 / before as f64;
-    format!("{} to {}, {share:.2} of the size", DecimalBytes(before), DecimalBytes(after))
 }
 
 fn outputs(outputs: &[OutputFigures], footer: &[String], sink: &mut Sink) -> Result<(), Error> {

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, presets};
+use indicatif::DecimalBytes;
 use qcalib_pipeline::text::{counted, decibels, number, percent, printable};
-use qcalib_pipeline::{Calibration, Comparison, Destination, Error, Sink};
+use qcalib_pipeline::{Calibration, Comparison, CompressedCheckpoint, Destination, Error, Sink};
 
 const TERMINAL_WIDTH: u16 = 100;
 
@@ -87,15 +88,38 @@ pub(crate) fn comparison(comparison: &Comparison, sink: &mut Sink) -> Result<(),
     write(sink, ["tensor", "SQNR", "cosine", "MSE", "clipped", "KLD"], rows, &footer)
 }
 
+pub(crate) fn compressed(checkpoint: &CompressedCheckpoint, sink: &mut Sink) -> Result<(), Error> {
+    let CompressedCheckpoint { tensors, weights, block, .. } = checkpoint;
+    let rows = tensors
+        .iter()
+        .map(|tensor| [tensor.name.clone(), format!("{:?}", tensor.shape), decibels(tensor.sqnr)]);
+    let scales = block.map_or("per output".into(), |block| format!("in blocks of {block}"));
+    let sizes = sizes(checkpoint.bytes_before, checkpoint.bytes_after);
+    let count = counted(tensors.len(), "tensor");
+    let footer = format!("{count}: {}, {scales}; {sizes}", weights.name());
+    write(sink, ["tensor", "shape", "SQNR"], rows, &[footer])
+}
+
+pub(crate) fn sizes(before: u64, after: u64) -> String {
+    let share = after as f64 / before as f64;
+    format!("{} to {}, {share:.2} of the size", DecimalBytes(before), DecimalBytes(after))
+}
+
 pub(crate) fn destination(output: Option<PathBuf>) -> Destination {
     output.map_or(Destination::StandardOutput, Destination::File)
 }
 
-/// Where a summary goes, so that it is not mixed into the data that was written to `output`.
-pub(crate) fn beside(output: &Path) -> Sink {
-    if Sink::names_standard_output(output) {
-        Sink::standard_error()
-    } else {
-        Sink::standard_output()
-    }
+/// Writes a summary to `file` or else prints it, so that it is not mixed into any of `outputs`.
+pub(crate) fn summarize(
+    file: Option<&Path>,
+    outputs: &[&Path],
+    write: impl FnOnce(&mut Sink) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let mut sink = match file {
+        Some(path) => Sink::open(path, outputs)?,
+        None if outputs.iter().copied().any(Sink::names_standard_output) => Sink::standard_error(),
+        None => Sink::standard_output(),
+    };
+    write(&mut sink)?;
+    Ok(sink.commit()?)
 }

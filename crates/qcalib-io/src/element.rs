@@ -25,6 +25,12 @@ pub enum Kind {
 impl Element {
     /// `f32`.
     pub const F32: Self = Self(Dtype::F32);
+    /// `f16`.
+    pub const F16: Self = Self(Dtype::F16);
+    /// `bf16`.
+    pub const BF16: Self = Self(Dtype::BF16);
+    /// The 8-bit float with 4 bits of exponent.
+    pub const F8_E4M3: Self = Self(Dtype::F8_E4M3);
     /// `i64`.
     pub const I64: Self = Self(Dtype::I64);
     /// `i32`.

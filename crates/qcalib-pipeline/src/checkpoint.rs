@@ -1,17 +1,18 @@
 //! The job that writes a checkpoint with its weights as 8-bit codes.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use qcalib::{Cpu, Filter, Method};
-use qcalib_io::{Array, Element, Files, Limit, Sink, Window, safetensors_header};
+use qcalib_io::{Array, Element, Files, Sink, Window, safetensors_header};
 use qkernels::Rounding;
 
 use crate::error::{Context, Result, bail};
-use crate::job::{Job, Skipped};
+use crate::job::Job;
 use crate::ranges::{self, Calibration, Needs, Plan, Quantizer};
 use crate::scheme::{CodeType, Scheme};
 use crate::selection::Selection;
+use crate::stored::Checkpoint;
 use crate::tensors::{BLOCK_VALUES, Catalog, Dump, NonFinite, Piece, Rules, Tensors};
 
 const ADDED_SUFFIXES: [&str; 2] = ["_scale", "_zero_point"];
@@ -41,15 +42,6 @@ impl CheckpointOptions {
     }
 }
 
-/// All that the input holds, selected or not.
-#[derive(Default)]
-struct Checkpoint {
-    tensors: BTreeMap<String, Array>,
-    metadata: BTreeMap<String, String>,
-    /// Arrays that safetensors has no type for.
-    dropped: Skipped,
-}
-
 /// One tensor of the output.
 struct Entry<'a> {
     name: String,
@@ -76,6 +68,7 @@ pub fn quantize_checkpoint(job: Job, options: &CheckpointOptions) -> Result<Cali
     };
     let files = Files::find(&[&options.input])?;
     let checkpoint = Checkpoint::read(&files)?;
+    checkpoint.ensure_float(&options.selection)?;
     let rules = Rules { selection: options.selection.clone(), axis: plan.axis, least_rank: 2 };
     let dump = Dump::scan(files, rules)?;
     checkpoint.check_names(&dump.catalog)?;
@@ -92,30 +85,20 @@ pub fn quantize_checkpoint(job: Job, options: &CheckpointOptions) -> Result<Cali
     job.tell("skipped", &strays);
     job.tell("dropped", &checkpoint.dropped);
     job.tell("copied", &copied);
+    job.note(
+        "no runtime loads this layout as it is: for transformers, pass --layout compressed-tensors",
+    );
+    if let (Some(weight), 0 | -2) = (checkpoint.transposed(), options.axis) {
+        job.warn(format_args!(
+            "{weight} is stored as [inputs, outputs], as GPT-2's layers are, so its scales lie \
+             along its inputs. For a scale on each output, pass --axis 1"
+        ));
+    }
     job.progress.warn(&calibration.warnings());
     Ok(calibration)
 }
 
 impl Checkpoint {
-    fn read(files: &Files) -> Result<Self> {
-        let mut checkpoint = Self::default();
-        for path in files.paths() {
-            let contents = files.contents(path)?;
-            contents.ensure_values(path)?;
-            checkpoint.metadata.extend(contents.metadata);
-            let unreadable = contents.unreadable.into_iter();
-            checkpoint.dropped.extend(unreadable.map(|(name, reason)| (name, reason.into())));
-            for batch in contents.arrays {
-                let place = batch.to_string();
-                if let Some(twin) = checkpoint.tensors.insert(batch.name().to_owned(), batch) {
-                    bail!("{place} is also in {}: give one checkpoint", twin.file().display());
-                }
-            }
-            Limit::TENSORS.check(checkpoint.tensors.len())?;
-        }
-        Ok(checkpoint)
-    }
-
     fn check_names(&self, catalog: &Catalog) -> Result<()> {
         for name in self.tensors.keys().filter(|name| catalog.used(name).is_some()) {
             for suffix in ADDED_SUFFIXES {

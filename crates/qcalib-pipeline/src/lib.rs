@@ -6,6 +6,7 @@ mod checkpoint;
 mod collect;
 mod compare;
 mod comparison;
+mod compressed;
 mod error;
 #[cfg(feature = "model")]
 mod feeds;
@@ -20,6 +21,7 @@ mod report;
 mod running;
 mod scheme;
 mod selection;
+mod stored;
 mod tensors;
 pub mod text;
 mod threads;
@@ -29,6 +31,9 @@ pub use checkpoint::{CheckpointOptions, quantize_checkpoint};
 pub use collect::{CollectOptions, collect};
 pub use compare::{CompareOptions, compare};
 pub use comparison::{ComparedTensor, Comparison};
+pub use compressed::{
+    CheckpointWeights, CompressOptions, CompressedCheckpoint, CompressedTensor, compress_checkpoint,
+};
 pub use error::Error;
 #[cfg(feature = "model")]
 pub use feeds::{FeedOptions, Preprocess, Spool};

@@ -49,7 +49,8 @@ impl std::str::FromStr for CodeType {
 }
 
 impl Scheme {
-    pub(crate) fn grid(self) -> Grid {
+    /// The codes that a range is mapped to.
+    pub fn grid(self) -> Grid {
         match (self.code_type, self.reduce_range, self.symmetric) {
             (CodeType::I8, false, false) => Grid::I8,
             (CodeType::I8, false, true) => Grid::I8_SYMMETRIC,

@@ -2,6 +2,7 @@
 
 mod calibrate;
 mod compare;
+mod compressed;
 mod faults;
 #[cfg(feature = "model")]
 mod feeds;

@@ -1,0 +1,67 @@
+//! What came of compressing a checkpoint.
+
+use std::collections::BTreeMap;
+
+use qcalib_io::Sink;
+use serde::Serialize;
+
+use super::weights::CheckpointWeights;
+use crate::error::Result;
+use crate::json::{self, Members};
+
+/// What [`compress_checkpoint`](crate::compress_checkpoint) wrote.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct CompressedCheckpoint {
+    /// The type of the quantized weights.
+    pub weights: CheckpointWeights,
+    /// For int4, the inputs that share a scale.
+    pub block: Option<usize>,
+    /// The size of all tensors in the input.
+    pub bytes_before: u64,
+    /// The size of all tensors in the output.
+    pub bytes_after: u64,
+    /// The quantized weights, in the natural order of their names.
+    pub tensors: Vec<CompressedTensor>,
+    /// The matrices that stayed in float, each with the reason.
+    pub skipped: BTreeMap<String, String>,
+}
+
+/// A quantized weight.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct CompressedTensor {
+    /// Its name in the input.
+    #[serde(skip)]
+    pub name: String,
+    /// Its outputs and inputs.
+    pub shape: Vec<usize>,
+    /// Of the weight as it is restored, in dB; +∞ if nothing is lost.
+    pub sqnr: f64,
+}
+
+impl CompressedCheckpoint {
+    /// Writes what `--format json` prints.
+    pub fn write_json(&self, sink: &mut Sink) -> Result<()> {
+        #[derive(Serialize)]
+        struct Document<'a> {
+            version: u32,
+            weights: &'a str,
+            block: Option<usize>,
+            bytes_before: u64,
+            bytes_after: u64,
+            tensors: Members<'a, &'a CompressedTensor>,
+            skipped: &'a BTreeMap<String, String>,
+        }
+        let document = Document {
+            version: json::VERSION,
+            weights: self.weights.name(),
+            block: self.block,
+            bytes_before: self.bytes_before,
+            bytes_after: self.bytes_after,
+            tensors: Members(self.tensors.iter().map(|tensor| (&*tensor.name, tensor)).collect()),
+            skipped: &self.skipped,
+        };
+        json::write(sink, &document)
+    }
+}
