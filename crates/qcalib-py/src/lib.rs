@@ -1,0 +1,22 @@
+//! `qcalib._native`. The Python files beside it turn what callers pass into what it takes.
+
+mod arrays;
+mod collector;
+mod error;
+mod jobs;
+mod kernels;
+mod statistics;
+
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::{
+        collector::Collector,
+        jobs::{Spool, call, command},
+        kernels::{choose_params, dequantize, quantize},
+        statistics::{compare, kld, quantiles, summary},
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}
