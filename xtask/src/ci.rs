@@ -17,6 +17,9 @@ use crate::{cross, python, quality, semver, target_features};
 /// The most crates that a user of `qkernels` alone has to build, proc macros apart.
 const MOST_QKERNELS_CRATES: usize = 10;
 
+/// The command's features are these crates' own, so linting it lints them with each.
+const LINTED_WITH_THE_COMMAND: [&str; 3] = ["qcalib-io", "qcalib-onnx", "qcalib-pipeline"];
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The steps to run [default: all]
@@ -49,6 +52,8 @@ enum Step {
     Test,
     /// The models that the command writes, in ONNX Runtime
     Models,
+    /// The tests of the Python package
+    Package,
     /// The tests of the benchmark's own rules
     Benches,
     /// A search for vector code that lost its target features
@@ -68,7 +73,7 @@ pub(crate) fn run(sh: &Shell, args: &Args) -> Result<()> {
         let start = Instant::now();
         let result = if matches!(step, Step::TargetFeatures | Step::Cross) && !cross::IS_SUPPORTED {
             "skipped: needs Linux on x86-64"
-        } else if step == Step::Models && cfg!(windows) {
+        } else if matches!(step, Step::Models | Step::Package) && cfg!(windows) {
             "skipped: needs Unix"
         } else if let Err(error) = run_step(sh, step, args.install) {
             eprintln!("{name}: {error:#}");
@@ -103,8 +108,12 @@ fn run_step(sh: &Shell, step: Step, install: bool) -> Result<()> {
             .env("ORT_DYLIB_PATH", python::onnxruntime_library(sh)?),
         Step::Models => {
             let tested = Build::run(cmd!(sh, "cargo test --no-run --workspace"))?;
+            let (python, driver) = (python::with_onnxruntime(sh)?, tested.binary("driver")?);
+            cmd!(sh, "{python} xtask/onnx/main.py schema {driver}").arg("").run()?;
             return quality::run_for_ci(sh, tested.binary("qcalib")?);
         }
+        Step::Package => cmd!(sh, "cargo test --workspace --test python -- --ignored")
+            .env("QCALIB_PYTHON", python::with_onnxruntime(sh)?),
         Step::Benches => cmd!(sh, "cargo test -p benches --lib --no-default-features"),
         Step::TargetFeatures => return target_features::check(sh),
         Step::Cross => return cross::run(sh, &cross::Args::for_ci(install)),
@@ -142,8 +151,11 @@ fn lint_features(sh: &Shell) -> Result<()> {
     let packages = metadata["packages"].as_array().context("no packages")?;
     for package in packages.iter().filter(|package| package["publish"].is_null()) {
         let name = package["name"].as_str().context("no name")?;
+        if LINTED_WITH_THE_COMMAND.contains(&name) {
+            continue;
+        }
         let features = package["features"].as_object().context("no features")?.keys();
-        // The clippy step has them all at once. A library has two at most, so it misses no set.
+        // The clippy step has them all at once.
         let each = features.map(String::as_str).filter(|feature| *feature != "default");
         for features in [""].into_iter().chain(each) {
             cmd!(

@@ -116,7 +116,8 @@ pub(crate) fn run_for_ci(sh: &Shell, qcalib: PathBuf) -> Result<()> {
         let (parts, models) = (parts.to_vec(), models.iter().map(|&name| name.into()).collect());
         run(sh, &Args { parts, models, qcalib: Some(qcalib.clone()), ..Args::default() })
     };
-    with(&[Part::Recipe], &[SAMPLE])
+    let small = with(&[Part::Sample, Part::Graphs], &[]);
+    with(&[Part::Recipe], &[SAMPLE]).and(small)
 }
 
 /// Writes ResNet-18's activations on `samples` inputs to the new folder `dir`.
