@@ -46,10 +46,11 @@ def openvino(options: Options, report: Report) -> None:
 def sample(options: Options, report: Report) -> None:
     """Holds each form of the sample to a floor, and the command's own figure to the judge's."""
     subject, rows = options.subject(SAMPLE), []
-    judge, data = (
-        Judge(subject),
-        ["--data", str(subject.calibration), "--check", str(subject.check)],
-    )
+    # Few feeds, since CI runs an unoptimized build.
+    judge, checks = Judge(subject, 2), sorted(subject.check.iterdir())[:2]
+    data = [
+        str(word) for word in ("--data", min(subject.calibration.iterdir()), "--check", *checks)
+    ]
     for line in ("", "--fast", "--runtime openvino", "--runtime tensorrt"):
         with tempfile.TemporaryDirectory() as scratch, report.attempt(label := f"qcalib {line}"):
             path = Path(scratch, "int8.onnx")

@@ -14,12 +14,14 @@ import pytest
 import qcalib
 from onnxruntime.quantization import CalibrationDataReader
 from qcalib import _options
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save_file
 
 ROOT = Path(__file__).parents[3]
 MODEL = ROOT / "samples/digits/model.onnx"
 FILES = sorted((ROOT / "samples/digits/calibration").iterdir())[:1]
-FEEDS = [{"image": image[None]} for image in load_file(FILES[0])["image"]]
+# Few, since the tests run on an unoptimized build.
+STACK = {"image": load_file(FILES[0])["image"][:3]}
+FEEDS = [{"image": image[None]} for image in STACK["image"]]
 
 
 def command(*args: object) -> subprocess.CompletedProcess:
@@ -37,19 +39,19 @@ class Reader(CalibrationDataReader):
 
 def test_every_form_of_model_and_feeds_gives_the_commands_bytes(tmp_path: Path) -> None:
     expected, found = tmp_path / "command.onnx", tmp_path / "python.onnx"
-    printed = command("quantize", MODEL, "--data", *FILES, "-o", expected, "--format=json")
-    stack = load_file(FILES[0])
+    save_file(STACK, file := tmp_path / "feeds.safetensors")
+    printed = command("quantize", MODEL, "--data", file, "-o", expected, "--format=json")
     for model, data in [
-        (str(MODEL), FILES),
+        (str(MODEL), [file]),
         (onnx.load(MODEL), (feed for feed in FEEDS)),
         (MODEL, Reader()),
-        (MODEL, stack["image"]),
+        (MODEL, STACK["image"]),
     ]:
         result = qcalib.quantize(model, data=data, output=found)
         assert found.read_bytes() == expected.read_bytes()
         assert vars(result.outputs["logits"]) == json.loads(printed.stdout)["outputs"]["logits"]
         found.unlink()
-    compared = qcalib.compare(onnx.load(MODEL), expected, stack)
+    compared = qcalib.compare(onnx.load(MODEL), expected, STACK)
     assert compared.outputs["logits"].sqnr == pytest.approx(result.outputs["logits"].sqnr)
 
 

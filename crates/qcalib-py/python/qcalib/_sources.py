@@ -52,7 +52,8 @@ class Scratch(ExitStack):
             items = [feeds]
         else:
             items = feeds
-        spool, paths = self.enter_context(closing(_native.Spool())), {}
+        spool = self.enter_context(closing(_native.Spool()))
+        paths: dict[str, None] = {}
         for item in items:
             path = item if isinstance(item, str | os.PathLike) else spool.push(_arrays(item))
             paths[os.fspath(path)] = None

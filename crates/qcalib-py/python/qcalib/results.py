@@ -14,12 +14,13 @@ class Output(SimpleNamespace):
 
     sqnr: float
     cosine: float
-    top1: float | None
+    top1: float
 
 
 class Layer(SimpleNamespace):
     """What became of one layer."""
 
+    operator: str
     weights: str
     activations: str
     sqnr: float | None
