@@ -52,7 +52,9 @@ def test_every_form_of_model_and_feeds_gives_the_commands_bytes(tmp_path: Path) 
         assert vars(result.outputs["logits"]) == json.loads(printed.stdout)["outputs"]["logits"]
         found.unlink()
     compared = qcalib.compare(onnx.load(MODEL), expected, STACK)
-    assert compared.outputs["logits"].sqnr == pytest.approx(result.outputs["logits"].sqnr)
+    # The two jobs run the float model in different forms, so its last bits may differ.
+    sqnr = result.outputs["logits"].sqnr
+    assert compared.outputs["logits"].sqnr == pytest.approx(sqnr, abs=0.01)
 
 
 def test_the_manuals_examples_run(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
