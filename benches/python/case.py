@@ -13,7 +13,9 @@ Array = NDArray[Any]
 
 ALIGNMENT = 64
 HISTOGRAM_BINS = 2048
-INT8_INPUT = {"add", "max_i8", "mean_i8", "requantize", "softmax_i8"}
+BLOCK = 32
+BLOCKED = {"q8_0", "q4_0", "mxfp4", "int4_blocks"}
+INT8_INPUT = {"add", "requantize", "fp8_decode"}
 
 
 def buffer(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
@@ -41,6 +43,10 @@ class Affine(NamedTuple):
     zero_point: int
 
 
+# The output of a sigmoid.
+PROBABILITY = Affine(1 / 256, -128)
+
+
 @dataclass(frozen=True)
 class Case:
     """The Rust `Problem`, with the files of its inputs."""
@@ -66,7 +72,8 @@ class Case:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(np.int8 if self.operation in INT8_INPUT else np.float32)
+        is_int8 = self.operation in INT8_INPUT or self.operation.endswith("_i8")
+        return np.dtype(np.int8 if is_int8 else np.float32)
 
     @property
     def inputs(self) -> list[Array]:
@@ -75,7 +82,8 @@ class Case:
 
     def tiny(self) -> "Case":
         """The same call on next to no data. Its time is the cost of calling."""
-        return replace(self, outer=1, extent=2, inner=min(self.inner, 2))
+        extent = BLOCK if self.operation in BLOCKED else 64 if "pool" in self.operation else 2
+        return replace(self, outer=1, extent=extent, inner=min(self.inner, 2))
 
 
 @dataclass(frozen=True)
@@ -94,3 +102,4 @@ class Peer(NamedTuple):
     operations: dict[str, Callable[[Case], Call]]
     # False for calls so long that the cost of calling is lost in them.
     subtract_overhead: bool = True
+    takes: Callable[[Case], bool] = lambda _: True

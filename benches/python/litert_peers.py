@@ -8,7 +8,7 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
-from case import Affine, Call, Case, Peer
+from case import PROBABILITY, Affine, Call, Case, Peer
 
 Types = schema.TensorType
 
@@ -51,9 +51,22 @@ def quantize(quantized: bool, case: Case) -> Operator:
     return Operator("QUANTIZE", [x], Port(case.shape, case.out), "QuantizeOptions", {})
 
 
-def add(case: Case) -> Operator:
+def binary(name: str, case: Case) -> Operator:
     a, b, out = (Port(case.shape, affine) for affine in (case.a, case.b, case.out))
-    return Operator("ADD", [a, b], out, "AddOptions", {})
+    return Operator(name.upper(), [a, b], out, f"{name}Options", {})
+
+
+def sigmoid(case: Case) -> Operator:
+    return Operator("LOGISTIC", [Port(case.shape, case.a)], Port(case.shape, PROBABILITY), "", {})
+
+
+def pool(name: str, case: Case) -> Operator:
+    """Windows of 3×3, two apart, over rows of pixels with 64 channels."""
+    height, width = case.outer, case.extent // 64
+    x = Port((1, height, width, 64), case.a)
+    y = Port((1, (height + 1) // 2, (width + 1) // 2, 64), case.a)
+    options = {"strideW": 2, "strideH": 2, "filterWidth": 3, "filterHeight": 3}
+    return Operator(name, [x], y, "Pool2DOptions", options | {"padding": schema.Padding.SAME})
 
 
 OPERATORS: dict[str, Callable[[Case], Operator]] = {
@@ -66,7 +79,11 @@ OPERATORS: dict[str, Callable[[Case], Operator]] = {
     "softmax_i8": partial(softmax, True),
     "quantize": partial(quantize, False),
     "requantize": partial(quantize, True),
-    "add": add,
+    "add": partial(binary, "Add"),
+    "mul_i8": partial(binary, "Mul"),
+    "table_i8": sigmoid,
+    "average_pool_i8": partial(pool, "AVERAGE_POOL_2D"),
+    "max_pool_i8": partial(pool, "MAX_POOL_2D"),
 }
 
 
@@ -84,12 +101,10 @@ def model(operator: Operator) -> bytes:
     if operator.takes_axis:
         tensors.append(schema.TensorT(shape=[1], type=Types.INT32, buffer=1))
     output = len(tensors)
-    node = schema.OperatorT(
-        inputs=list(range(output)),
-        outputs=[output],
-        builtinOptionsType=getattr(schema.BuiltinOptions, operator.options_name),
-        builtinOptions=getattr(schema, operator.options_name + "T")(**operator.options),
-    )
+    node = schema.OperatorT(inputs=list(range(output)), outputs=[output])
+    if operator.options_name:
+        node.builtinOptionsType = getattr(schema.BuiltinOptions, operator.options_name)
+        node.builtinOptions = getattr(schema, operator.options_name + "T")(**operator.options)
     tensors.append(tensor(operator.output))
     code = getattr(schema.BuiltinOperator, operator.name)
     content = schema.ModelT(
@@ -115,7 +130,7 @@ def prepare(resolver: Any, case: Case) -> Call:
     )
     interpreter.allocate_tensors()
     for port, values in zip(interpreter.get_input_details(), case.inputs, strict=True):
-        interpreter.set_tensor(port["index"], values)
+        interpreter.set_tensor(port["index"], values.reshape(port["shape"]))
     output = interpreter.get_output_details()[0]["index"]
     return Call(interpreter.invoke, lambda _: interpreter.get_tensor(output))
 

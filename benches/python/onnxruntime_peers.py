@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
-from case import HISTOGRAM_BINS, Affine, Array, Call, Case, Peer, buffer
+from case import BLOCK, HISTOGRAM_BINS, PROBABILITY, Affine, Array, Call, Case, Peer, buffer, load
 from onnx import helper, numpy_helper
+from onnxruntime.capi._pybind_state import quantize_matmul_4bits
 from onnxruntime.quantization.calibrate import HistogramCollector
 from safetensors.numpy import load_file
 
@@ -18,8 +19,13 @@ QUANTIZED_BINS = 128
 onnxruntime.set_default_logger_severity(4)
 
 
-def single_node(kind: str, arguments: list[Any], out: Array, **attributes: Any) -> Call:
-    """Arrays among `arguments` are inputs. Anything else is a constant or a pair of them."""
+def single_node(
+    kind: str, arguments: list[Any], out: Array, exact: bool = False, **attributes: Any
+) -> Call:
+    """Arrays among `arguments` are inputs. Anything else is a constant or a pair of them.
+
+    With `exact`, 8-bit products do not saturate on CPUs without VNNI.
+    """
     inputs: dict[str, Array] = {}
     constants: list[Any] = []
     names: list[str] = []
@@ -43,10 +49,14 @@ def single_node(kind: str, arguments: list[Any], out: Array, **attributes: Any) 
     node = helper.make_node(kind, names, ["y"], **attributes)
     ports = [port(name, x) for name, x in inputs.items()]
     graph = helper.make_graph([node], kind, ports, [port("y", out)], constants)
-    opsets = [helper.make_opsetid("", 18), helper.make_opsetid(CONTRIB, 1)]
-    model = helper.make_model(graph, opset_imports=opsets, ir_version=8)
+    opsets = [
+        helper.make_opsetid("", 21 if out.dtype == np.int16 else 18),
+        helper.make_opsetid(CONTRIB, 1),
+    ]
+    model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.add_session_config_entry("session.x64quantprecision", str(int(exact)))
     session = onnxruntime.InferenceSession(
         model.SerializeToString(), options, providers=["CPUExecutionProvider"]
     )
@@ -89,9 +99,43 @@ def quantize(case: Case) -> Call:
     return single_node("QuantizeLinear", [case.inputs[0], case.out], buffer(case.shape, np.int8))
 
 
-def add(case: Case) -> Call:
+def binary(kind: str, case: Case) -> Call:
     (a, b), out = case.inputs, buffer(case.shape, np.int8)
-    return single_node("QLinearAdd", [a, case.a, b, case.b, case.out], out, domain=CONTRIB)
+    return single_node(kind, [a, case.a, b, case.b, case.out], out, domain=CONTRIB)
+
+
+def quantize_i16(case: Case) -> Call:
+    to = [np.float32(case.out.scale) / 256, np.int16(case.out.zero_point)]
+    return single_node("QuantizeLinear", [case.inputs[0], *to], buffer(case.shape, np.int16))
+
+
+def table_i8(case: Case) -> Call:
+    arguments, out = [case.inputs[0], case.a, PROBABILITY], buffer(case.shape, np.int8)
+    return single_node("QLinearSigmoid", arguments, out, domain=CONTRIB)
+
+
+def matmul(exact: bool, case: Case) -> Call:
+    """The weights are constant, so it packs them once. Their scales are those of our job."""
+    m, k, n = case.outer, case.extent, case.inner
+    x = load(case.files[0])[: m * k].reshape(m, k)
+    weights = load(case.files[1]).view(np.int8)[: k * n].reshape(k, n)
+    scales = np.float32(case.b.scale) / 16384 * (256 + np.arange(n) % 256).astype(np.float32) / 2
+    a, out = ([np.float32(it.scale), np.uint8(it.zero_point + 128)] for it in (case.a, case.out))
+    constants = [part.data for part in (weights, scales, np.zeros(n, np.int8))]
+    return single_node("QLinearMatMul", [x, *a, *constants, *out], buffer((m, n), np.uint8), exact)
+
+
+def int4_blocks(case: Case) -> Call:
+    """The native routine behind `MatMulNBitsQuantizer`, with its outputs made beforehand."""
+    rows, columns, blocks = case.extent, case.inner, case.extent // BLOCK
+    codes = buffer((columns, blocks, BLOCK // 2), np.uint8)
+    zeros = buffer((columns, (blocks + 1) // 2), np.uint8)
+    scales = buffer((columns, blocks), np.float32)
+    arguments = (codes, case.inputs[0][0], scales, zeros, BLOCK, columns, rows, False)
+    return Call(
+        partial(quantize_matmul_4bits, *arguments),
+        lambda _: np.concatenate([codes, zeros, scales], axis=None),
+    )
 
 
 def entropy_collector(tensors: dict[str, list[Array]]) -> Any:
@@ -132,8 +176,14 @@ PEERS = [
             "softmax_f32": softmax_f32,
             "softmax_i8": softmax_i8,
             "quantize": quantize,
-            "add": add,
+            "add": partial(binary, "QLinearAdd"),
+            "mul_i8": partial(binary, "QLinearMul"),
+            "quantize_i16": quantize_i16,
+            "table_i8": table_i8,
+            "matmul_i8": partial(matmul, False),
         },
     ),
+    Peer("ONNX Runtime exact", {"matmul_i8": partial(matmul, True)}),
+    Peer("ONNX Runtime quantizer", {"int4_blocks": int4_blocks}),
     Peer("ONNX Runtime", {"kl_search": kl_search, "calibrate": calibrate}, subtract_overhead=False),
 ]

@@ -20,7 +20,11 @@ MODULES = {
     "ONNX Runtime": "onnxruntime_peers",
     "XNNPACK (Debian)": "xnnpack_peers",
     "oneDNN": "onednn_peers",
+    "OpenCV": "opencv_peers",
+    "ggml": "ggml_peers",
 }
+# PyTorch has an environment of its own, and so a worker of its own.
+PYTORCH_MODULES = {"PyTorch": "pytorch_peers"}
 
 # As in `src/call.rs`.
 TURN_NS = 3e6
@@ -70,7 +74,7 @@ def import_peers() -> tuple[list[Peer], list[dict[str, Any]]]:
     """The peers that load, and an entry for each that does not."""
     peers: list[Peer] = []
     missing: list[dict[str, Any]] = []
-    for name, module in MODULES.items():
+    for name, module in (PYTORCH_MODULES if "--pytorch" in sys.argv else MODULES).items():
         try:
             peers += importlib.import_module(module).PEERS
         except (ImportError, OSError) as error:
@@ -89,7 +93,8 @@ def prepare(
     case = Case(problem["job"].partition("/")[0], outer, extent, inner, a, b, out, files)
     contenders: dict[int, Contender] = {}
     entries: list[dict[str, Any]] = []
-    for index, peer in enumerate(peer for peer in peers if case.operation in peer.operations):
+    able = [peer for peer in peers if case.operation in peer.operations and peer.takes(case)]
+    for index, peer in enumerate(able):
         output = Path(request["folder"], f"output-{index}")
         try:
             contenders[index] = Contender(peer, case, output)

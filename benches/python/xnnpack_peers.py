@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from c_library import Library
-from case import Affine, Array, Call, Case, Peer, aligned, buffer
+from case import PROBABILITY, Affine, Array, Call, Case, Peer, aligned, buffer
 
 XNNPACK = Library("libXNNPACK.so.0")
 # Later releases split set-up in two, and the calls below would pass them the wrong arguments.
@@ -74,9 +74,23 @@ def quantize(case: Case) -> Call:
 
 
 def add(case: Case) -> Call:
+    return binary("add_nd_qs8", case)
+
+
+def binary(name: str, case: Case) -> Call:
     create = qs8(case.a) + qs8(case.b) + qs8(case.out) + WHOLE_INT8
     shape = [c_size_t(1), byref(c_size_t(case.extent))]
-    return operator("add_nd_qs8", create, shape * 2, [*case.inputs, buffer(case.shape, np.int8)])
+    return operator(name, create, shape * 2, [*case.inputs, buffer(case.shape, np.int8)])
+
+
+def table_i8(case: Case) -> Call:
+    create = dense(1) + qs8(case.a) + qs8(PROBABILITY) + WHOLE_INT8
+    arrays = [case.inputs[0], buffer(case.shape, np.int8)]
+    return operator("sigmoid_nc_qs8", create, [c_size_t(case.extent)], arrays)
+
+
+def mul_i8(case: Case) -> Call:
+    return binary("multiply_nd_qs8", case)
 
 
 PEERS = [
@@ -84,7 +98,7 @@ PEERS = [
         "XNNPACK (Debian)",
         {
             call.__name__: call
-            for call in (sum_f32, mean_i8, softmax_f32, softmax_i8, quantize, add)
+            for call in (sum_f32, mean_i8, softmax_f32, softmax_i8, quantize, add, table_i8, mul_i8)
         },
     )
 ]

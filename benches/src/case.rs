@@ -20,7 +20,8 @@ pub struct Affine {
 pub struct Problem {
     /// The job's name. The part before a `/` names the operation.
     pub job: String,
-    /// The extents before, of and after the axis that the operation works along.
+    /// The extents before, of and after the axis that the operation works along: for a matrix
+    /// product, M, K and N.
     pub shape: [usize; 3],
     /// The meaning of the first input, if it is quantized.
     pub a: Affine,
@@ -47,9 +48,16 @@ impl Problem {
         self.job.split_once('/').map_or(&self.job, |(operation, _)| operation)
     }
 
-    /// The number of elements in each input.
+    /// The number of elements in each input, or of products in a matrix product.
     pub fn elements(&self) -> usize {
         self.shape.iter().product()
+    }
+
+    fn input_len(&self, index: usize) -> usize {
+        match self.operation() {
+            "matmul_i8" => self.shape[index] * self.shape[index + 1],
+            _ => self.elements(),
+        }
     }
 
     /// The number of results of a reduction.
@@ -98,12 +106,12 @@ pub struct Case {
 impl Case {
     /// The elements of input number `index`.
     pub fn input<T: Pod>(&self, index: usize) -> &[T] {
-        &self.inputs[index].values()[..self.problem.elements()]
+        &self.inputs[index].values()[..self.problem.input_len(index)]
     }
 
     /// The bytes of those elements, as the type that the input was made from.
     pub fn bytes(&self, index: usize) -> &[u8] {
         let input = &self.inputs[index];
-        &input.bytes[..self.problem.elements() * input.element_size]
+        &input.bytes[..self.problem.input_len(index) * input.element_size]
     }
 }

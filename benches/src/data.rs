@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use bytemuck::Pod;
-use qkernels::{bf16, f16};
+use qkernels::{Cpu, bf16, f16, fp8};
 use testkit::Rng;
 
 use crate::case::Input;
@@ -34,6 +34,12 @@ pub enum Data {
     Codes,
     /// Codes of the noisy copy.
     OtherCodes,
+    /// The codes plus 128, as `u8`.
+    UnsignedCodes,
+    /// `i8` codes of the noise that fill their range, as weights with a scale for each channel do.
+    WeightCodes,
+    /// The signal, as E4M3FN.
+    Fp8,
     /// `i32` accumulators, 4096 to a unit of the signal.
     Accumulators,
 }
@@ -76,7 +82,7 @@ impl Gaussians {
 fn derive(signal: &[f32], data: Data) -> Input {
     let plain = signal.iter().copied();
     let noise = plain.clone().cycle().skip(signal.len() / 3);
-    let noisy = plain.clone().zip(noise).map(|(x, noise)| 0.8 * x + 0.6 * noise);
+    let noisy = plain.clone().zip(noise.clone()).map(|(x, noise)| 0.8 * x + 0.6 * noise);
     let code = |x: f32| (x * 20.0 + 10.0).round() as i8;
     match data {
         Data::Floats => Input::new(signal),
@@ -88,6 +94,15 @@ fn derive(signal: &[f32], data: Data) -> Input {
         Data::OtherWeights => weights(noisy),
         Data::Codes => gather(plain.map(code)),
         Data::OtherCodes => gather(noisy.map(code)),
+        Data::UnsignedCodes => gather(plain.map(|x| code(x) as u8 ^ 0x80)),
+        Data::WeightCodes => gather(noise.take(signal.len()).map(|x| (x * 40.0).round() as i8)),
+        Data::Fp8 => {
+            let (mut codes, unit) =
+                (vec![0; signal.len()], fp8::Params::from_scale(1.0, fp8::Format::E4M3Fn));
+            unit.and_then(|unit| fp8::quantize(Cpu::detect(), signal, unit, &mut codes))
+                .expect("valid arguments");
+            Input::new(&codes)
+        }
         Data::Accumulators => gather(plain.map(|x| (x * 4096.0) as i32)),
     }
 }

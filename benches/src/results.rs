@@ -102,9 +102,25 @@ impl Row {
     }
 }
 
-/// The geometric mean of the ratios to the fastest peers, and the number of rows that have one.
-pub fn geometric_mean(rows: &[Row]) -> Option<(f64, usize)> {
-    let ratios: Vec<f64> = rows.iter().filter_map(|row| row.ratio(row.main_target()?)).collect();
+/// The peers that are NumPy, or a loop over single elements. The others are vector kernels.
+const PLAIN_PEERS: [&str; 7] = [
+    "NumPy",
+    "fast-histogram",
+    "plain f64 loop",
+    "Rust select_nth",
+    "ggml reference",
+    "PyTorch",
+    "ONNX Runtime quantizer",
+];
+
+/// The geometric mean of the ratios to the fastest peers, and the number of rows, over the rows
+/// where that peer is a vector kernel or, without `vector_peers`, over the others.
+pub fn geometric_mean(rows: &[Row], vector_peers: bool) -> Option<(f64, usize)> {
+    let ratio = |row: &Row| {
+        let rival = row.rival(row.main_target()?)?;
+        (PLAIN_PEERS.contains(&rival.name.as_str()) != vector_peers).then(|| rival.ns / row.ours_ns)
+    };
+    let ratios: Vec<f64> = rows.iter().filter_map(ratio).collect();
     let log_sum: f64 = ratios.iter().map(|ratio| ratio.ln()).sum();
     (!ratios.is_empty()).then(|| ((log_sum / ratios.len() as f64).exp(), ratios.len()))
 }
@@ -152,11 +168,17 @@ mod tests {
     }
 
     #[test]
-    fn the_mean_counts_losses_and_skips_named_peers() {
+    fn the_mean_counts_losses_and_skips_named_and_plain_peers() {
         let mut search = row(1.0, &[("literal", 1000.0, true)]);
         search.targets = vec![Target { peer: Some("literal"), ratio: 800.0 }];
-        let rows = [row(20.0, &[("a", 160.0, true)]), row(20.0, &[("a", 10.0, true)]), search];
-        let (mean, count) = geometric_mean(&rows).unwrap();
+        let rows = [
+            row(20.0, &[("a", 160.0, true)]),
+            row(20.0, &[("a", 10.0, true)]),
+            search,
+            row(1.0, &[("NumPy", 1.0, true), ("a", 9.0, true)]),
+        ];
+        assert_eq!(geometric_mean(&rows, false), Some((1.0, 1)));
+        let (mean, count) = geometric_mean(&rows, true).unwrap();
         assert!((mean - 2.0).abs() < 1e-12);
         assert_eq!(count, 2);
     }

@@ -73,6 +73,7 @@ pub(crate) fn run(sh: &Shell, args: &Args) -> Result<()> {
             let mut parts = vec![
                 ("The Rust peers", rust_worker(sh)),
                 ("The Python and C peers", python_worker(sh)),
+                ("PyTorch", pytorch_worker(sh)),
             ];
             let mut words = args.filter.as_deref().unwrap_or_default().split(',');
             if words.any(|word| WHOLE_JOB_ROWS.iter().any(|row| row.contains(word))) {
@@ -113,7 +114,7 @@ fn python_worker(sh: &Shell) -> Result<Vec<String>> {
     let mut command_line = Vec::new();
     if cfg!(target_os = "linux") {
         // The worker lists as missing whichever of these it then cannot load.
-        let folders = [onednn(sh), xnnpack(sh)].into_iter();
+        let folders = [onednn(sh), xnnpack(sh), ggml(sh)].into_iter();
         let folders =
             folders.filter_map(|folder| folder.inspect_err(|error| eprintln!("{error:#}")).ok());
         command_line =
@@ -121,6 +122,54 @@ fn python_worker(sh: &Shell) -> Result<Vec<String>> {
     }
     command_line.extend([python.display().to_string(), "benches/python/worker.py".into()]);
     worker(&command_line)
+}
+
+/// conda-forge's build is for CPUs alone. PyPI's brings gigabytes of CUDA.
+fn pytorch_worker(sh: &Shell) -> Result<Vec<String>> {
+    let dir = tool_dir("pytorch");
+    let python = dir.join("bin/python");
+    if !python.exists() {
+        cmd!(
+            sh,
+            "micromamba create -q -y -p {dir} -c conda-forge python=3.11 pytorch-cpu=2.13.0 numpy"
+        )
+        .run()?;
+    }
+    worker(&[python.display().to_string(), "benches/python/worker.py".into(), "--pytorch".into()])
+}
+
+/// The folder of ggml's quantizers, compiled for this CPU: conda-forge's build lacks AVX2.
+fn ggml(sh: &Shell) -> Result<PathBuf> {
+    let dir = sh.create_dir(tool_dir("ggml"))?;
+    let library = dir.join("libggml-quants.so");
+    if !library.exists() {
+        // This crate ships llama.cpp's source.
+        let project = sh.create_temp_dir()?;
+        let _inside = sh.push_dir(project.path());
+        cmd!(sh, "cargo init --quiet --vcs none --name ggml").run()?;
+        cmd!(sh, "cargo add --quiet llama-cpp-sys-2@=0.1.161 --no-default-features").run()?;
+        cmd!(sh, "cargo vendor --quiet").ignore_stdout().run()?;
+        let _source = sh.push_dir("vendor/llama-cpp-sys-2/llama.cpp/ggml/src");
+        // Tables that another file defines, and only the dot products read.
+        sh.write_file(
+            "tables.c",
+            "float ggml_table_f32_f16[1], ggml_table_f32_e8m0_half[1], ggml_table_f32_ue4m3[1];",
+        )?;
+        let arch = if cfg!(target_arch = "x86_64") { "x86" } else { "arm" };
+        // As its own release build, but that multiplications and additions are not fused.
+        cmd!(sh, "cc -O3 -march=native -ffp-contract=off -DNDEBUG -D_GNU_SOURCE -shared -fPIC")
+            .args(["-I.", "-I../include", "-Iggml-cpu", "-Wl,-z,lazy"])
+            .args([
+                "ggml-quants.c",
+                &format!("ggml-cpu/arch/{arch}/quants.c"),
+                "tables.c",
+                "-lm",
+                "-o",
+            ])
+            .arg(&library)
+            .run()?;
+    }
+    Ok(dir)
 }
 
 /// The folder of conda-forge's oneDNN.

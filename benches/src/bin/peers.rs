@@ -107,6 +107,14 @@ fn flat(case: &Case) -> Peers<'_> {
                 ("numkong", returning(move || similarity(numkong::Angular::angular(a, b)))),
             ]
         }
+        "dot_i8" => {
+            let (a, b) = (codes(), case.input::<i8>(1));
+            let simsimd = || simsimd::SpatialSimilarity::dot(a, b);
+            vec![
+                ("simsimd", returning(move || Ok([simsimd().context("no product")?]))),
+                ("numkong", returning(|| Ok([numkong::Dot::dot(a, b).context("no product")?]))),
+            ]
+        }
         "kld" => {
             let (a, b) = (floats(0), floats(1));
             let simsimd = || simsimd::ProbabilitySimilarity::kullbackleibler(a, b);

@@ -4,7 +4,7 @@ use anyhow::Result;
 use qcalib::{ChannelCollector, Collector, Cpu, FirstBin, Float, Grid, Histogram, Method};
 use qcalib::{bf16, f16};
 
-use super::{Job, Layout, axis};
+use super::job::{Job, Layout, axis};
 use crate::call::{BoxedCall, returning, updating};
 use crate::case::Case;
 use crate::data::Data;
@@ -36,7 +36,11 @@ fn histogram(cpu: Cpu, case: &Case) -> Result<BoxedCall<'_>> {
     let x = case.input::<f32>(0);
     Ok(updating(
         Histogram::new(),
-        move |histogram| Ok(histogram.accumulate(cpu, x)?),
+        move |histogram| {
+            // A new one has to find its top, as the peers do.
+            *histogram = Histogram::new();
+            Ok(histogram.accumulate(cpu, x)?)
+        },
         |histogram| Ok(histogram.counts().iter().map(|&count| count as f32).collect()),
     ))
 }

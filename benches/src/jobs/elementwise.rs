@@ -4,7 +4,7 @@ use anyhow::Result;
 use qkernels::{AccRequantizer, Adder, Cpu, Float, Multiplier, QuantParams, Range, Requantizer};
 use qkernels::{bf16, f16, ranged};
 
-use super::{Job, Layout, axis, params};
+use super::job::{Job, Layout, axis, params};
 use crate::call::{BoxedCall, returning, writing};
 use crate::case::Case;
 use crate::data::Data::{Accumulators, Bf16, Codes, F16, Floats, OtherCodes, OtherFloats};

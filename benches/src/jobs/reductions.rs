@@ -2,7 +2,7 @@
 
 use qkernels::{bf16, f16, reduce};
 
-use super::{Job, Layout, axis, params};
+use super::job::{Job, Layout, axis, params};
 use crate::call::writing;
 use crate::case::Problem;
 use crate::data::Data::{Accumulators, Bf16, Codes, F16, Floats};

@@ -4,7 +4,7 @@ use anyhow::Result;
 use qkernels::Cpu;
 use qkernels::softmax::{self, FloatTable, IntegerTable};
 
-use super::{Job, Layout, Prepare, params};
+use super::job::{Job, Layout, Prepare, params};
 use crate::call::{BoxedCall, writing};
 use crate::case::{Affine, Case};
 use crate::data::Data;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use qstats::Cpu;
 
-use super::Job;
+use super::job::Job;
 use crate::call::{BoxedCall, returning, writing};
 use crate::case::Case;
 use crate::data::Data::{Codes, Floats, OtherFloats, OtherWeights, Relu, Weights};

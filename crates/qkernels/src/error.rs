@@ -97,6 +97,18 @@ pub enum Error {
     /// The layout has no blocks of this length.
     #[error("blocks of {0} elements do not fit the layout")]
     BlockLen(usize),
+    /// A bias is not finite, or does not fit `i32` at its scale. A larger weight scale makes room.
+    #[error("bias {index} is not finite, or too large for its scale")]
+    Bias {
+        /// Which one.
+        index: usize,
+    },
+    /// A window or stride is empty, or the window exceeds the padded image or fits in the padding.
+    #[error("the window, stride and padding do not fit the image")]
+    Window,
+    /// An epsilon is negative or not finite.
+    #[error("epsilon {0:?} is negative or not finite")]
+    Epsilon(f32),
 }
 
 #[inline]
@@ -116,4 +128,10 @@ pub(crate) fn check_rows(len: usize, row_len: usize) -> Result<(), Error> {
         Some(0) => Ok(()),
         Some(_) => Err(Error::PartialRow { len, row_len }),
     }
+}
+
+/// For parameters that are common to all channels, or given for each.
+#[inline]
+pub(crate) fn check_one_or_each(channels: usize, found: usize) -> Result<(), Error> {
+    if found == 1 { Ok(()) } else { check_len(channels, found) }
 }

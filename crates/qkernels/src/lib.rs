@@ -8,17 +8,22 @@
 //! | To | Use |
 //! |---|---|
 //! | choose a scale and zero point | [`QuantParams`], [`choose_params`] |
-//! | go between floats and codes | [`quantize`], [`dequantize`], their `_per_axis` forms, [`widen`] |
+//! | go between floats and 8-bit codes | [`quantize`], [`dequantize`], their `_per_axis` forms |
+//! | use another format | [`int16`], [`fp8`], [`int4`], [`ggml`]; [`widen`] and [`narrow`] for 16-bit floats |
+//! | multiply vectors and matrices, with bias | [`linear`] |
 //! | change scale | [`requantize`], [`requantize_acc`], [`multiply`] |
-//! | add | [`add`], [`add_plain`] |
+//! | add or multiply tensors | [`add`], [`mul`], [`add_plain`] |
+//! | apply sigmoid, tanh, GELU, hard swish or any function | [`activation`] |
+//! | pool | [`pool`] |
 //! | reduce along an axis | [`reduce`] |
-//! | normalize rows | [`softmax`] |
+//! | normalize rows | [`softmax`], [`layer_norm`] |
 //! | work with TensorFlow's min/max form | [`ranged`] |
 #![no_std]
 #![forbid(unsafe_code)]
 // Private supertraits seal the public ones and keep their methods out of reach.
 #![allow(private_bounds)]
 
+pub mod activation;
 mod affine;
 mod axis;
 mod element;
@@ -31,22 +36,26 @@ pub mod ggml;
 mod grid;
 pub mod int16;
 pub mod int4;
+mod layer_norm;
+pub mod linear;
 mod multiplier;
 mod params;
 mod plain;
+pub mod pool;
 pub mod ranged;
 pub mod reduce;
 pub mod softmax;
 
 pub use affine::{
-    AccRequantizer, Adder, Requantizer, add, dequantize, dequantize_per_axis, quantize,
-    quantize_per_axis, requantize, requantize_acc, requantize_acc_per_axis,
+    AccRequantizer, Adder, MulParams, Requantizer, add, dequantize, dequantize_per_axis, mul,
+    quantize, quantize_per_axis, requantize, requantize_acc, requantize_acc_per_axis,
 };
 pub use axis::Axis;
 pub use element::{Code, Float, Integer};
 pub use error::Error;
 pub use gi_intrinsics::{Backend, Cpu, Error as CpuError, bf16, f16};
 pub use grid::{Grid, Range, choose_params};
+pub use layer_norm::{LayerNorm, layer_norm};
 pub use multiplier::{Multiplier, multiply};
 pub use params::{QuantParams, Rounding};
 pub use plain::{Addend, add_plain, narrow, widen};

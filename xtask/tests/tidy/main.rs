@@ -8,18 +8,6 @@ use std::path::{Path, PathBuf};
 
 use crate::circles::Crate;
 
-/// The first file of each circle that is still to be undone.
-const KNOWN: &[&str] = &[
-    "benches/src/jobs/mod.rs",
-    "crates/gi-intrinsics/src/isa/mod.rs",
-    "crates/qkernels/src/ranged/mod.rs",
-    "crates/qkernels/src/reduce/column_kernels.rs",
-    "crates/qkernels/src/reduce/element.rs",
-    "crates/qkernels/src/reduce/mod.rs",
-    "crates/qkernels/src/softmax/rows.rs",
-    "crates/testkit/src/bin/conformance/ops/mod.rs",
-];
-
 /// Every `lib.rs` and `main.rs` under `folder`.
 fn crate_roots(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
@@ -43,7 +31,6 @@ fn no_files_import_each_other_in_a_circle() {
             circles.push(Vec::from_iter(names.map(|name| name.display().to_string())).join(", "));
         }
     }
-    circles.retain(|circle| !KNOWN.iter().any(|known| circle.starts_with(known)));
     assert!(circles.is_empty(), "move what these share to a leaf file:\n{}", circles.join("\n"));
 }
 

@@ -9,8 +9,8 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 const SERIES: [(&str, RGBColor); 2] = [
-    ("32K elements (196K in middle)", RGBColor(0x1f, 0x77, 0xb4)),
-    ("16M elements", RGBColor(0xf2, 0x8e, 0x2b)),
+    ("32K elements (196K in middle), or few products", RGBColor(0x1f, 0x77, 0xb4)),
+    ("16M elements, or more products", RGBColor(0xf2, 0x8e, 0x2b)),
 ];
 const PIXELS_PER_JOB: u32 = 26;
 /// In jobs. The legend has this room above the bars.

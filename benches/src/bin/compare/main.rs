@@ -76,7 +76,7 @@ impl Options {
             Some(Size::Large) => *size > SMALL,
             None => true,
         };
-        job.sizes().iter().copied().filter(wanted).collect()
+        job.sizes().into_iter().filter(wanted).collect()
     }
 }
 

@@ -33,21 +33,24 @@ impl Report {
             system.cpus().len(),
             self.backend
         )];
-        if let Some((mean, count)) = geometric_mean(&self.rows) {
-            let met = |row: &&Row| {
-                let verdict = row.main_target().map(|target| row.verdict(target));
-                matches!(verdict, Some(Verdict::Met | Verdict::AtLimit))
-            };
-            parts.push(format!(
-                "Geometric mean over {count} rows: **{mean:.2}×** the speed of the fastest peer. \
-                 {} of them meet their target.",
-                self.rows.iter().filter(met).count()
-            ));
+        for (vector_peers, kind) in [(true, "a vector kernel"), (false, "NumPy or a plain loop")] {
+            parts.extend(geometric_mean(&self.rows, vector_peers).map(|(mean, count)| {
+                format!("Where the fastest peer is {kind}: **{mean:.2}×** its speed, as the geometric mean of {count} rows.")
+            }));
         }
+        let verdicts: Vec<Verdict> =
+            self.rows.iter().filter_map(|row| Some(row.verdict(row.main_target()?))).collect();
+        let met =
+            verdicts.iter().filter(|verdict| matches!(verdict, Verdict::Met | Verdict::AtLimit));
+        parts.push(format!("{} of {} rows meet their target.", met.count(), verdicts.len()));
         let (kernels, others): (Vec<&Row>, _) =
             self.rows.iter().partition(|row| row.main_target().is_some());
         let per_element = |row: &Row, ns: f64| figure(ns / row.elements as f64);
-        parts.extend(section("Kernels, in nanoseconds per element:", &kernels, per_element));
+        parts.extend(section(
+            "Kernels, in nanoseconds per element, or per product of a matrix product:",
+            &kernels,
+            per_element,
+        ));
         parts.extend(section("Searches and the whole job, in milliseconds:", &others, |_, ns| {
             figure(ns / 1e6)
         }));

@@ -2,7 +2,6 @@
 
 use anyhow::{Context, Result};
 use benches::data::{Gaussians, LARGE};
-use benches::jobs::Layout;
 use benches::results::Target;
 use gi_intrinsics::{Backend, Cpu};
 
@@ -51,7 +50,7 @@ pub(crate) fn against_scalar(cpu: Cpu, options: &Options) -> Result<()> {
 
 pub(crate) fn across_sizes(cpu: Cpu, options: &Options) -> Result<()> {
     let (mut lines, mut gaussians) = (Vec::new(), Gaussians::default());
-    for job in options.jobs().iter().filter(|job| job.layout != Layout::Middle) {
+    for job in options.jobs().iter().filter(|job| job.sizes().contains(&LARGE)) {
         eprintln!("{}", job.name);
         let [large, huge] = [LARGE, 10 * LARGE].map(|size| job.case(gaussians.of(size)));
         let [large_ns, huge_ns] =

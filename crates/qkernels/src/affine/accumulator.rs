@@ -1,14 +1,14 @@
 //! The 32-bit accumulators of a convolution or matrix product to 8-bit codes.
 
-use core::marker::PhantomData;
+use core::{marker::PhantomData, ops::Range};
 
 use bytemuck::must_cast_slice_mut;
 use gi_intrinsics::{Cpu, Simd, Vector};
 
-use super::channels::{Channel, Constants, PerChannel, map_per_axis, map_per_tensor};
+use super::channels::{Channel, Constants, PerChannel, TILE, Tile, map_per_axis, map_per_tensor};
 use crate::{
     Axis, Code, Error, Multiplier, QuantParams,
-    elementwise::quarters,
+    elementwise::{map_on_this_thread, quarters},
     encode::{Encoder, encode},
     error::check_scale,
     multiplier::Multipliers,
@@ -129,14 +129,50 @@ pub fn requantize_acc_per_axis<Q: Code>(
 ) -> Result<(), Error> {
     let channel = |requantizer: &AccRequantizer<Q>| requantizer.channel;
     let out = must_cast_slice_mut(out);
+    if are_fixed(requantizers)? {
+        map_per_axis(cpu, x, axis, Scale::<true> { flip: Q::FLIP }, requantizers, channel, out)
+    } else {
+        map_per_axis(cpu, x, axis, Scale::<false> { flip: Q::FLIP }, requantizers, channel, out)
+    }
+}
+
+fn are_fixed<Q>(requantizers: &[AccRequantizer<Q>]) -> Result<bool, Error> {
     match requantizers.iter().filter(|requantizer| requantizer.is_fixed).count() {
-        0 => {
-            map_per_axis(cpu, x, axis, Scale::<false> { flip: Q::FLIP }, requantizers, channel, out)
-        }
-        fixed if fixed == requantizers.len() => {
-            map_per_axis(cpu, x, axis, Scale::<true> { flip: Q::FLIP }, requantizers, channel, out)
-        }
+        0 => Ok(false),
+        fixed if fixed == requantizers.len() => Ok(true),
         _ => Err(Error::MixedMethods),
+    }
+}
+
+/// The requantizers of a matrix's columns: one for each, or one for all.
+#[derive(Clone, Copy)]
+pub(crate) struct Columns<'a, Q> {
+    requantizers: &'a [AccRequantizer<Q>],
+    is_fixed: bool,
+}
+
+impl<'a, Q: Code> Columns<'a, Q> {
+    /// The most columns that are prepared at a time.
+    pub(crate) const MOST: usize = TILE;
+
+    pub(crate) fn new(requantizers: &'a [AccRequantizer<Q>]) -> Result<Self, Error> {
+        Ok(Self { requantizers, is_fixed: are_fixed(requantizers)? })
+    }
+
+    /// What requantizes these columns of one row.
+    pub(crate) fn prepare(self, cpu: Cpu, columns: Range<usize>) -> impl Fn(&[i32], &mut [Q]) {
+        let mut tile = Tile::EMPTY;
+        for (at, column) in columns.enumerate() {
+            tile.set(at, self.requantizers.get(column).unwrap_or(&self.requantizers[0]).channel);
+        }
+        move |x, out| {
+            let out = must_cast_slice_mut(out);
+            if self.is_fixed {
+                map_on_this_thread(cpu, x, &(Scale::<true> { flip: Q::FLIP }, &tile), out);
+            } else {
+                map_on_this_thread(cpu, x, &(Scale::<false> { flip: Q::FLIP }, &tile), out);
+            }
+        }
     }
 }
 

@@ -14,7 +14,7 @@ use crate::{
 const WORDS: usize = 4;
 
 /// The elements whose constants are spelt out at a time.
-const TILE: usize = 256;
+pub(super) const TILE: usize = 256;
 
 /// Channels whose runs are shorter than this share vectors, through a [`Tile`].
 const SHORT_RUN: usize = 32;
@@ -144,7 +144,7 @@ impl<T, K: PerChannel<T>> Elementwise<&[T]> for (K, Channel) {
 }
 
 /// Constants for each of [`TILE`] elements, and room for [`Tile::fill`] to run over.
-struct Tile {
+pub(super) struct Tile {
     words: [[i32; TILE + FILL]; WORDS],
     clamp: [[i8; TILE + FILL]; 2],
 }
@@ -153,7 +153,15 @@ struct Tile {
 const FILL: usize = 8;
 
 impl Tile {
-    const EMPTY: Self = Self { words: [[0; _]; _], clamp: [[0; _]; _] };
+    pub(super) const EMPTY: Self = Self { words: [[0; _]; _], clamp: [[0; _]; _] };
+
+    #[inline]
+    pub(super) fn set(&mut self, at: usize, channel: Channel) {
+        for (row, word) in self.words.iter_mut().zip(channel.words) {
+            row[at] = word;
+        }
+        (self.clamp[0][at], self.clamp[1][at]) = (channel.encoder.least, channel.encoder.greatest);
+    }
 
     #[inline]
     fn fill(&mut self, run: Range<usize>, channel: Channel) {

@@ -4,11 +4,14 @@ mod accumulator;
 mod add;
 mod channels;
 mod dequantize;
+mod mul;
 mod quantize;
 mod requantize;
 
+pub(crate) use accumulator::Columns;
 pub use accumulator::{AccRequantizer, requantize_acc, requantize_acc_per_axis};
 pub use add::{Adder, add};
 pub use dequantize::{dequantize, dequantize_per_axis};
+pub use mul::{MulParams, mul};
 pub use quantize::{quantize, quantize_per_axis};
 pub use requantize::{Requantizer, requantize};

@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 use bytemuck::cast_slice_mut;
 use gi_intrinsics::{Cpu, Kernel, Simd, Vector};
 
-use super::{unusable, width};
+use super::width::{unusable, width};
 use crate::{
     Axis, Error, Float, Integer, Range,
     elementwise::{Elementwise, GRAIN, map, quarters},

@@ -21,19 +21,7 @@
 
 mod convert;
 mod requantize;
+mod width;
 
 pub use convert::{from_float, to_float, used_range};
 pub use requantize::requantize_range;
-
-use crate::{Error, Range};
-
-fn unusable(range: Range) -> Error {
-    Error::RangeWidth { low: range.low(), high: range.high() }
-}
-
-/// The width, rounded to `f32`.
-#[inline]
-fn width(range: Range) -> Result<f64, Error> {
-    let width = range.high() - range.low();
-    if width.is_finite() { Ok(width.into()) } else { Err(unusable(range)) }
-}

@@ -2,7 +2,7 @@
 
 use gi_intrinsics::{Cpu, Simd, Vector};
 
-use super::{unusable, width};
+use super::width::{unusable, width};
 use crate::{
     Error, Range,
     elementwise::{Elementwise, map, quarters},

@@ -68,7 +68,7 @@ macro_rules! numbers {
 
 numbers! {
     f32 => f64, |x| Some(x as f32);
-    i8, u8, u16, i32, usize => i64, |x| x.try_into().ok();
+    i8, u8, i16, u16, i32, usize => i64, |x| x.try_into().ok();
     f16, bf16 => u16, |bits| Some(Self::from_bits(bits));
 }
 

@@ -34,7 +34,7 @@ macro_rules! outputs {
 }
 
 outputs! {
-    i8, u8, i32, u32, i64 => Integers;
+    i8, u8, i16, u16, i32, u32, i64 => Integers;
     f32 => F32;
     f64 => F64;
 }

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow};
 use qkernels::{AccRequantizer, Adder, Axis, Cpu, Grid, Multiplier, Range, Requantizer, Rounding};
 use qkernels::{Integer, QuantParams, bf16, f16};
 
-use super::{Affine, Outcome, View, only_types, output_len, written};
+use super::fields::{Affine, Outcome, View, only_types, output_len, written};
 use crate::case::{Case, Failure, PerAxis};
 use crate::expected::Output;
 

@@ -2,7 +2,7 @@
 
 use qcalib::{Cpu, FirstBin, Histogram, bf16, f16};
 
-use super::{Outcome, written};
+use super::fields::{Outcome, written};
 use crate::case::Case;
 use crate::expected::Output;
 

@@ -18,20 +18,18 @@ macro_rules! with_type {
 
 mod affine;
 mod calibration;
+mod fields;
+mod formats;
+mod layers;
 mod ranged;
 mod reduce;
 mod softmax;
 mod statistics;
 
-use anyhow::Result;
-use bytemuck::Pod;
+use fields::Outcome;
 use gi_intrinsics::Cpu;
-use qkernels::Axis;
 
-use crate::case::{Case, Failure};
-use crate::expected::Output;
-
-type Outcome = Result<Output, Failure>;
+use crate::case::Case;
 
 /// One way to do an operation.
 pub(crate) type Form = fn(Cpu, Case) -> Outcome;
@@ -71,71 +69,21 @@ pub(crate) fn forms(op: &str) -> Option<&'static [Form]> {
         "from_float" => &[ranged::from_float],
         "used_range" => &[ranged::used_range],
         "requantize_range" => &[ranged::requantize_range],
+        "narrow" => &[formats::narrow],
+        "quantize_16" => &[formats::quantize_16],
+        "dequantize_16" => &[formats::dequantize_16],
+        "fp8_quantize" => &[formats::fp8_quantize],
+        "fp8_dequantize" => &[formats::fp8_dequantize],
+        "ggml_quantize" => &[formats::ggml_quantize],
+        "ggml_dequantize" => &[formats::ggml_dequantize],
+        "int4_quantize" => &[formats::int4_quantize],
+        "int4_dequantize" => &[formats::int4_dequantize],
+        "dot" => &[layers::dot],
+        "matmul" => &[layers::matmul],
+        "activation" => &[layers::activation],
+        "mul_codes" => &[layers::mul_codes],
+        "pool" => &[layers::pool],
+        "layer_norm" => &[layers::layer_norm],
         _ => return None,
     })
-}
-
-/// `len` values that `write` stores. They start as a pattern, so that a skipped zero shows.
-fn written<T: Pod, E>(len: usize, write: impl FnOnce(&mut [T]) -> Result<(), E>) -> Outcome
-where
-    Failure: From<E>,
-    Output: From<Vec<T>>,
-{
-    let mut out = vec![T::zeroed(); len];
-    bytemuck::cast_slice_mut::<T, u8>(&mut out).fill(0x5a);
-    write(&mut out)?;
-    Ok(out.into())
-}
-
-/// A shape and an axis, as yet unchecked.
-struct View {
-    shape: Vec<usize>,
-    axis: i64,
-}
-
-impl View {
-    fn read(case: Case) -> Result<Self> {
-        Ok(Self { shape: case.array("shape")?, axis: case.number("axis")? })
-    }
-
-    /// The view of a case whose axis is optional.
-    fn if_per_axis(case: Case) -> Result<Option<Self>> {
-        case.optional("axis", |case, _| Self::read(case))
-    }
-
-    fn axis(&self) -> Result<Axis, Failure> {
-        Ok(Axis::of(&self.shape, self.axis.try_into()?)?)
-    }
-}
-
-/// The length of an elementwise output: that of `shape` if there is one, so that the library
-/// meets any mismatch with the input's `len`.
-fn output_len(case: Case, len: usize) -> Result<usize> {
-    let shape: Option<Vec<usize>> = case.optional("shape", Case::array)?;
-    let elements = shape.map(|shape| shape.into_iter().fold(1, usize::saturating_mul));
-    Ok(elements.map_or(len, |elements| elements.min(len + 1)))
-}
-
-/// A scale and a zero point, as yet unchecked.
-#[derive(Clone, Copy)]
-struct Affine(f32, i64);
-
-impl Affine {
-    /// The fields `s_SUFFIX` and `z_SUFFIX`.
-    fn read(case: Case, suffix: &str) -> Result<Self> {
-        Ok(Self(case.number(&format!("s_{suffix}"))?, case.number(&format!("z_{suffix}"))?))
-    }
-
-    fn params<Q: qkernels::Integer>(self) -> Result<qkernels::QuantParams<Q>, Failure> {
-        Ok(qkernels::QuantParams::from_scale(self.0, self.1.try_into()?)?)
-    }
-}
-
-/// Checks the types of an operation that has only one for its input and one for its output.
-fn only_types(case: Case, input: &str, output: &str) -> Result<()> {
-    for (key, only) in [("type", input), ("out_type", output)] {
-        let given = case.optional(key, Case::text)?.unwrap_or(only);
-        anyhow::ensure!(given == only, "the operation has no {key} `{given}`");
-    }
-    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use qkernels::{Cpu, Range, ranged};
 
-use super::{Outcome, only_types, written};
+use super::fields::{Outcome, only_types, written};
 use crate::case::Case;
 
 pub(super) fn to_float(cpu: Cpu, case: Case) -> Outcome {

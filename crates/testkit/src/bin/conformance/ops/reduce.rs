@@ -3,7 +3,7 @@
 use anyhow::anyhow;
 use qkernels::{Cpu, bf16, f16, reduce};
 
-use super::{Affine, Outcome, View, only_types, written};
+use super::fields::{Affine, Outcome, View, only_types, written};
 use crate::case::Case;
 
 pub(super) fn reduce(cpu: Cpu, case: Case) -> Outcome {

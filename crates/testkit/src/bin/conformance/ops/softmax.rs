@@ -4,7 +4,7 @@ use anyhow::Result;
 use qkernels::softmax::{self, FloatTable, IntegerTable};
 use qkernels::{Cpu, bf16, f16};
 
-use super::{Affine, Outcome, output_len, written};
+use super::fields::{Affine, Outcome, output_len, written};
 use crate::case::{Case, Number};
 
 /// The fields that every form has.

@@ -1,0 +1,226 @@
+//! Average and max pooling of images whose channels come last.
+//!
+//! Codes keep their scale and zero point. Padding takes no part in a result.
+//!
+//! ```
+//! use qkernels::{Cpu, QuantParams, pool};
+//!
+//! let x: [i8; 6] = [1, 9, -4,
+//!                   2, 0, -5];
+//! let params = QuantParams::from_scale(0.1, 0)?;
+//! let windows = pool::Windows::new([1, 2, 3, 1], [2, 2], [2, 2], pool::Padding::Same)?;
+//! assert_eq!(windows.output_shape(), [1, 1, 2, 1]);
+//!
+//! let mut y = [0; 2];
+//! pool::average(Cpu::detect(), &x, windows, params, &mut y)?;
+//! assert_eq!(y, [3, -5]);
+//! # Ok::<(), qkernels::Error>(())
+//! ```
+
+use core::ops::Range;
+
+use bytemuck::must_cast_slice_mut;
+use gi_intrinsics::{Cpu, Kernel, Simd, Vector};
+
+use crate::{
+    Axis, Code, Error, QuantParams,
+    elementwise::{GRAIN, quarters},
+    encode::{Encoder, encode},
+    error::check_len,
+};
+
+/// How far windows may reach past an image.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Padding {
+    /// Not at all.
+    Valid,
+    /// Enough for ⌈extent / stride⌉ outputs, with any odd pixel at the end, as in LiteRT.
+    Same,
+    /// By this much at the top, left, bottom and right, as in ONNX.
+    Explicit([usize; 4]),
+}
+
+/// The windows over a batch of images.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Windows {
+    batch: usize,
+    /// Down and across.
+    sides: [Side; 2],
+    channels: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Side {
+    extent: usize,
+    size: usize,
+    stride: usize,
+    before: usize,
+    outputs: usize,
+}
+
+impl Side {
+    fn new(extent: usize, size: usize, stride: usize, padding: Option<[usize; 2]>) -> Option<Self> {
+        let last_start = extent.checked_sub(1)?.checked_div(stride)? * stride;
+        let same = size.saturating_sub(extent - last_start);
+        let [before, after] = padding.unwrap_or([same / 2, same - same / 2]);
+        let outputs =
+            extent.checked_add(before)?.checked_add(after)?.checked_sub(size)? / stride + 1;
+        (before < size && after < size).then_some(Self { extent, size, stride, before, outputs })
+    }
+
+    /// The pixels under window `index`: at least one.
+    #[inline(always)]
+    fn window(self, index: usize) -> Range<usize> {
+        let start = index * self.stride;
+        start.saturating_sub(self.before)..(start + self.size - self.before).min(self.extent)
+    }
+}
+
+impl Windows {
+    /// Windows of `size`, `stride` apart, over a tensor of `shape`: `[batch, height, width,
+    /// channels]`. Pairs are `[down, across]`.
+    ///
+    /// # Errors
+    /// [`Error::Window`]; [`Error::ShapeOverflow`]; [`Error::SumOverflow`] if a window can hold over
+    /// 2²³ pixels.
+    pub fn new(
+        shape: [usize; 4],
+        size: [usize; 2],
+        stride: [usize; 2],
+        padding: Padding,
+    ) -> Result<Self, Error> {
+        let side = |i: usize| {
+            let padding = match padding {
+                Padding::Valid => Some([0, 0]),
+                Padding::Same => None,
+                Padding::Explicit(pads) => Some([pads[i], pads[i + 2]]),
+            };
+            Side::new(shape[i + 1], size[i], stride[i], padding).ok_or(Error::Window)
+        };
+        let windows = Self { batch: shape[0], sides: [side(0)?, side(1)?], channels: shape[3] };
+        for [batch, height, width, channels] in [shape, windows.output_shape()] {
+            Axis::of(&[batch.max(1), height, width, channels.max(1)], 0)?;
+        }
+        if size[0].min(shape[1]) * size[1].min(shape[2]) > 1 << 23 {
+            return Err(Error::SumOverflow);
+        }
+        Ok(windows)
+    }
+
+    /// `[batch, height, width, channels]` of the result.
+    pub fn output_shape(self) -> [usize; 4] {
+        [self.batch, self.sides[0].outputs, self.sides[1].outputs, self.channels]
+    }
+}
+
+/// The mean of the codes under each window, with ties away from zero, within the clamp of `params`:
+/// bit-exact with LiteRT's reference kernel.
+///
+/// # Errors
+/// [`Error::Length`] unless the slices match the windows.
+pub fn average<Q: Code>(
+    cpu: Cpu,
+    x: &[Q],
+    windows: Windows,
+    params: QuantParams<Q>,
+    out: &mut [Q],
+) -> Result<(), Error> {
+    pool::<Q, false>(cpu, x, windows, Encoder::new(params), must_cast_slice_mut(out))
+}
+
+/// The greatest code under each window, within the clamp of `params`.
+///
+/// # Errors
+/// [`Error::Length`] unless the slices match the windows.
+pub fn max<Q: Code>(
+    cpu: Cpu,
+    x: &[Q],
+    windows: Windows,
+    params: QuantParams<Q>,
+    out: &mut [Q],
+) -> Result<(), Error> {
+    pool::<Q, true>(cpu, x, windows, Encoder::new(params), must_cast_slice_mut(out))
+}
+
+fn pool<Q: Code, const MAX: bool>(
+    cpu: Cpu,
+    x: &[Q],
+    windows: Windows,
+    encoder: Encoder,
+    out: &mut [u8],
+) -> Result<(), Error> {
+    let Windows { batch, sides: [down, across], channels } = windows;
+    check_len(batch * down.extent * across.extent * channels, x.len())?;
+    check_len(windows.output_shape().iter().product(), out.len())?;
+    if !out.is_empty() {
+        let row = across.outputs * channels;
+        cpu.for_each_part(out, (GRAIN / 8).next_multiple_of(row), |start, out| {
+            cpu.run(Pool::<Q, MAX> { x, windows, encoder, first_row: start / row, out });
+        });
+    }
+    Ok(())
+}
+
+/// Writes whole rows of the output, counted through the batch.
+struct Pool<'a, Q, const MAX: bool> {
+    x: &'a [Q],
+    windows: Windows,
+    encoder: Encoder,
+    first_row: usize,
+    out: &'a mut [u8],
+}
+
+impl<Q: Code, const MAX: bool> Kernel for Pool<'_, Q, MAX> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) {
+        let Self { x, windows: Windows { sides: [down, across], channels, .. }, encoder, .. } =
+            self;
+        let clamp = [simd.splat(encoder.least), simd.splat(encoder.greatest)];
+        for (row, out) in (self.first_row..).zip(self.out.chunks_mut(across.outputs * channels)) {
+            let (top, rows) = (row / down.outputs * down.extent, down.window(row % down.outputs));
+            for column in 0..across.outputs {
+                let columns = across.window(column);
+                for channel in (0..channels).step_by(simd.lanes::<u8>()) {
+                    let (mut greatest, mut sums) =
+                        (simd.splat(Q::wrapping_from(Q::LEAST)), [simd.splat(0); 4]);
+                    for y in top + rows.start..top + rows.end {
+                        for pixel in
+                            y * across.extent + columns.start..y * across.extent + columns.end
+                        {
+                            let start = pixel * channels + channel;
+                            if MAX {
+                                greatest = greatest.max(simd.load(x, start));
+                            } else {
+                                for k in 0..4 {
+                                    sums[k] += simd.load_as(x, start + k * simd.lanes::<i32>());
+                                }
+                            }
+                        }
+                    }
+                    if !MAX {
+                        let count = rows.len() * columns.len();
+                        greatest = Q::saturate(quarters!(simd, |at| mean(
+                            sums[at / simd.lanes::<i32>()],
+                            count
+                        )));
+                    }
+                    // Lanes past the last channel fall on later pixels, which then overwrite them.
+                    let levels = (greatest.cast() ^ simd.splat(Q::FLIP)).cast();
+                    encode(levels, clamp, Q::FLIP).store(out, column * channels + channel);
+                }
+            }
+        }
+    }
+}
+
+/// The nearest integer to `sums / count`, ties away from zero.
+#[inline(always)]
+fn mean<S: Simd>(sums: Vector<i32, S>, count: usize) -> Vector<i32, S> {
+    // The nudge outweighs two roundings, so it carries a tie away from zero. It stays under 2⁻⁴¹,
+    // and any other quotient is at least 2⁻²⁴ from a tie.
+    let factor = sums.simd().splat((1.0 + 4.0 * f64::EPSILON) / count as f64);
+    Vector::narrow([sums.widen::<f64>(0) * factor, sums.widen::<f64>(1) * factor])
+}
