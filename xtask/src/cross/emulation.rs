@@ -28,20 +28,27 @@ pub(super) struct Model {
     cpu: &'static str,
     /// The back ends that it must cover. Dispatch must pick the last.
     backends: &'static str,
+    /// Whether another model runs the same code, so that only the choice of back end is new.
+    repeats: bool,
 }
 
 pub(super) const AARCH64_MODELS: [Model; 2] = [
-    Model { architecture: "aarch64", cpu: "cortex-a53", backends: "scalar neon" },
+    Model { architecture: "aarch64", cpu: "cortex-a53", backends: "scalar neon", repeats: false },
     // The architected pointer signing of `max` is very slow to emulate, and no concern of ours.
-    Model { architecture: "aarch64", cpu: "max,pauth-impdef=on", backends: "scalar neon" },
+    Model {
+        architecture: "aarch64",
+        cpu: "max,pauth-impdef=on",
+        backends: "scalar neon",
+        repeats: true,
+    },
 ];
 
 pub(super) const X86_MODELS: [Model; 4] = [
-    Model { architecture: "x86_64", cpu: "qemu64,-sse3", backends: "sse2" },
-    Model { architecture: "x86_64", cpu: "Nehalem", backends: "sse4.2" },
+    Model { architecture: "x86_64", cpu: "qemu64,-sse3", backends: "sse2", repeats: false },
+    Model { architecture: "x86_64", cpu: "Nehalem", backends: "sse4.2", repeats: false },
     // It has AVX, but not the AVX2 and FMA that our `avx2` needs.
-    Model { architecture: "x86_64", cpu: "SandyBridge", backends: "sse4.2" },
-    Model { architecture: "x86_64", cpu: "Haswell", backends: "avx2" },
+    Model { architecture: "x86_64", cpu: "SandyBridge", backends: "sse4.2", repeats: true },
+    Model { architecture: "x86_64", cpu: "Haswell", backends: "avx2", repeats: false },
 ];
 
 impl Model {
@@ -124,11 +131,16 @@ impl Suite {
         let mut passed = 0;
         for test in &self.tests {
             let package = test.package_dir.file_name().unwrap_or_default().display();
+            let filter = match (model.repeats, test.package_dir.ends_with("gi-intrinsics")) {
+                (false, _) => self.filter.as_deref(),
+                (true, true) => Some("dispatch::"),
+                (true, false) => continue,
+            };
             let mut command = model.command(&test.path);
-            command.args(&self.filter).current_dir(&test.package_dir);
+            command.args(filter).current_dir(&test.package_dir);
             passed += count_passed(&run(&mut command, &format!("{package}/{}", test.name))?)?;
         }
-        ensure!(passed > 0 || self.tests.is_empty(), "no test ran");
+        ensure!(passed > 0 || self.tests.is_empty() || model.repeats, "no test ran");
         let mut done = format!("{passed} tests");
 
         if let Some(EndToEnd { conformance, ranges, native_ranges }) = &self.end_to_end {

@@ -144,6 +144,9 @@ pub(crate) fn run(sh: &Shell, args: &Args) -> Result<()> {
         table.add_row([target, covered, &result]);
     }
     println!("\n{}, {} s\n\n{table}", toolchain.version(sh)?, start.elapsed().as_secs());
+    println!(
+        "Skipped: AVX-512 and VNNI, which QEMU lacks. `cargo test` runs them on a CPU that has them."
+    );
     ensure!(lines.iter().all(|line| line.result.is_ok()), "a cross check failed");
     Ok(())
 }

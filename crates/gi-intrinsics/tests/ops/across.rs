@@ -1,5 +1,7 @@
 //! Dot products, interleaving and the large table.
 
+use std::io::Write;
+
 use gi_intrinsics::{Kernel, Lane, Simd};
 use testkit::{Rng, backends, check_output, check_values, same};
 
@@ -77,6 +79,11 @@ fn vnni_is_used_where_the_cpu_has_it() {
             _ => false,
         };
         assert_eq!(cpu.run(Dot::<true> { quads: true, a: &[], b: &[], out: &mut [] }), expected);
+        if matches!(cpu.backend().name(), "avx2" | "avx512") {
+            // To the real handle, which the test runner does not capture.
+            let state = if expected { "covered" } else { "skipped: this CPU lacks it" };
+            writeln!(std::io::stderr(), "\nVNNI on {} {state}", cpu.backend()).unwrap();
+        }
     }
 }
 

@@ -26,7 +26,7 @@ fn check_dots<Q: Code>() {
     for (a, b) in ends::<Q>().into_iter().flat_map(|a| [(a, i8::MIN), (a, i8::MAX)]) {
         for cpu in backends() {
             assert_eq!(
-                dot(cpu, &vec![a; 140_001], &vec![b; 140_001]),
+                dot(cpu, &[a; 140_001], &[b; 140_001]),
                 Ok(140_001 * plain_dot(&[a], &[b])),
                 "{cpu:?}"
             );
