@@ -36,6 +36,7 @@ mod noise;
 mod pairs;
 mod panel;
 mod product;
+mod reader;
 mod rounded;
 mod rounder;
 mod scales;

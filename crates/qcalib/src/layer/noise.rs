@@ -2,6 +2,7 @@
 //! channels are scaled.
 
 use alloc::vec::Vec;
+use core::ops::Range;
 
 use gi_intrinsics::{Cpu, Kernel, Simd};
 
@@ -17,7 +18,7 @@ pub(super) struct Source {
     /// The channels that share a grid.
     pub(super) block: usize,
     pub(super) symmetric: bool,
-    /// Whether all the rows share a grid after all.
+    /// Whether there are just two rows, the least values and the greatest, on one grid.
     pub(super) joint: bool,
     /// What noise of unit variance in each channel costs, before scaling.
     pub(super) costs: Vec<f32>,
@@ -27,28 +28,60 @@ pub(super) struct Source {
 
 impl Source {
     pub(super) fn noise(&self, cpu: Cpu, factors: &[f32]) -> f64 {
-        let gain = |factor: &f32| if self.divided { factor.recip() } else { *factor };
-        let gains: Vec<f32> = factors.iter().map(gain).collect();
         let mut noise = 0.0;
-        for panel in self.samples.chunks(gains.len()) {
-            let blocks = panel.chunks(self.block).zip(gains.chunks(self.block));
-            for ((rows, gains), costs) in blocks.zip(self.costs.chunks(self.block)) {
-                let (low, high) = cpu.run(Extremes { rows, gains });
-                let ends = low.iter().copied().zip(*high);
-                let squared_span = |(low, high): (f32, f32)| {
-                    square(if self.symmetric { 2.0 * high.max(-low) } else { high - low })
-                };
-                let squares: f64 = match self.joint {
-                    true => {
-                        squared_span(ends.fold((0.0, 0.0), |a, b| (a.0.min(b.0), a.1.max(b.1))))
-                    }
-                    false => ends.map(squared_span).sum(),
-                };
-                let costs = costs.iter().zip(gains).map(|(&c, &gain)| f64::from(c) / square(gain));
-                noise += squares * costs.sum::<f64>();
+        self.for_each_grid(cpu, factors, |_, _, _, own| noise += own);
+        noise
+    }
+
+    /// Adds the noise of each grid to the channel whose value makes it so wide.
+    pub(super) fn blame(&self, cpu: Cpu, factors: &[f32], blames: &mut [f64]) {
+        let gains = self.gains(factors);
+        self.for_each_grid(cpu, factors, |panel, block, lane, noise| {
+            let size = |&channel: &usize| (panel[channel][lane] * gains[channel]).abs();
+            block
+                .max_by(|a, b| size(a).total_cmp(&size(b)))
+                .inspect(|&channel| blames[channel] += noise);
+        });
+    }
+
+    /// Takes a channel out of every grid.
+    pub(super) fn leave_out(&mut self, channel: usize) {
+        self.samples
+            .iter_mut()
+            .skip(channel)
+            .step_by(self.costs.len())
+            .for_each(|row| *row = Row::ZERO);
+        self.costs[channel] = 0.0;
+    }
+
+    fn gains(&self, factors: &[f32]) -> Vec<f32> {
+        factors.iter().map(|&factor| if self.divided { factor.recip() } else { factor }).collect()
+    }
+
+    /// Calls `visit(panel, channels, lane, noise)`.
+    fn for_each_grid(
+        &self,
+        cpu: Cpu,
+        factors: &[f32],
+        mut visit: impl FnMut(&[Row], Range<usize>, usize, f64),
+    ) {
+        let gains = self.gains(factors);
+        for first in (0..gains.len()).step_by(self.block) {
+            let block = first..gains.len().min(first + self.block);
+            let costs = block.clone().map(|at| f64::from(self.costs[at]) / square(gains[at]));
+            let cost = costs.sum::<f64>() * self.coefficient;
+            for panel in self.samples.chunks(gains.len()) {
+                let (rows, gains) = (&panel[block.clone()], &gains[block.clone()]);
+                let (mut low, mut high) = cpu.run(Extremes { rows, gains });
+                if self.joint {
+                    (low[1], high[0]) = (low[0], high[1]);
+                }
+                for (lane, (low, high)) in low.iter().zip(*high).enumerate() {
+                    let span = if self.symmetric { 2.0 * high.max(-low) } else { high - low };
+                    visit(panel, block.clone(), lane, square(span) * cost);
+                }
             }
         }
-        noise * self.coefficient
     }
 }
 

@@ -7,6 +7,7 @@ use gi_intrinsics::Cpu;
 use super::moments::{Moments, check_rows, non_finite};
 use super::noise::{Source, square};
 use super::panel::{Row, WIDTH};
+use super::reader::Reader;
 use super::rounder::Rounder;
 use super::weights::{Weights, panels};
 use crate::{Axis, Error, Grid};
@@ -20,8 +21,10 @@ const STRENGTHS: [f32; 6] = [0.25, 0.4, 0.55, 0.7, 0.85, 1.0];
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum InputScale<'a> {
-    /// With one scale, chosen beforehand.
-    Fixed(Grid),
+    /// With one scale, chosen beforehand, and this doubt in the channels' extremes. On other data
+    /// a quiet channel may be loud, and clip if it was scaled up. At 0 the extremes are trusted,
+    /// and at 1 any channel may reach as far as the furthest.
+    Fixed(Grid, f32),
     /// With a scale for each row, found at run time. These are some rows; 100 or so will do.
     PerRow(Grid, &'a [f32]),
 }
@@ -32,6 +35,8 @@ pub enum InputScale<'a> {
 pub struct Smoothing {
     /// Divide each input channel by its factor, and multiply the weights that read it.
     pub factors: Vec<f32>,
+    /// The channels to leave out of the rounded product, in order. Their factors mean nothing.
+    pub aside: Vec<usize>,
     /// The power of a channel's size in its factor: 0 leaves the input alone, and 1 makes all its
     /// channels equally large.
     pub strength: f32,
@@ -58,7 +63,7 @@ pub struct Smoothing {
 /// let weights = Weights::new(&[0.01, 1.0], Axis::of(&[1, 2], 0)?)?;
 ///
 /// let mut smoother = Smoother::new(2);
-/// smoother.add_input(&input, InputScale::Fixed(Grid::U8), weights, 1)?;
+/// smoother.add_input(&input, InputScale::Fixed(Grid::U8, 0.0), weights, 1)?;
 /// smoother.add_weights(&input, &Rounder::new(Grid::I8_SYMMETRIC), weights, 1)?;
 /// let chosen = smoother.choose(cpu);
 /// assert!(chosen.factors[0] > chosen.factors[1] && chosen.noise < chosen.noise_before / 10.0);
@@ -93,21 +98,32 @@ impl Smoother {
     ) -> Result<(), Error> {
         let reader = self.reader(input, weights, groups)?;
         let channels = input.channels();
+        let mut reach = reach(input);
         let (grid, samples, rows) = match scale {
-            InputScale::Fixed(grid) => {
+            InputScale::Fixed(grid, doubt) => {
+                let is_share = (0.0..=1.0).contains(&doubt);
+                Error::check_parameter("the doubt", "from 0 to 1", doubt.into(), is_share)?;
                 let mut samples = vec![Row::ZERO; channels];
                 let (min, max) = (input.min(), input.max());
-                for (row, (min, max)) in samples.iter_mut().zip(min.into_iter().zip(max)) {
-                    (row[0], row[1]) = (min.min(0.0), max.max(0.0));
+                for (lane, sign, ends) in [(0, -1.0, min), (1, 1.0, max)] {
+                    let sizes = ends.iter().map(|end| (sign * end).max(0.0));
+                    let furthest = sizes.clone().fold(0.0, f32::max);
+                    let least = LEAST_REACH * sizes.clone().sum::<f32>() / channels as f32;
+                    for ((row, reach), size) in samples.iter_mut().zip(&mut reach).zip(sizes) {
+                        let size =
+                            libm::powf(size.max(least), 1.0 - doubt) * libm::powf(furthest, doubt);
+                        (row[lane], *reach) = (sign * size, reach.max(size));
+                    }
                 }
-                (grid, samples, 1)
+                (grid, samples, 2)
             }
             InputScale::PerRow(grid, x) => {
                 let rows = check_rows(x, channels)?;
                 if !x.iter().all(|x| x.is_finite()) {
                     return Err(non_finite(x));
                 }
-                let x = Weights::new(x, Axis::new(1, rows, channels)?)?;
+                let x = evened(x, channels, &reader);
+                let x = Weights::new(&x, Axis::new(1, rows, channels)?)?;
                 let mut samples = vec![Row::ZERO; rows.div_ceil(WIDTH) * channels];
                 panels(0..rows).zip(samples.chunks_mut(channels)).for_each(|(r, to)| x.load(r, to));
                 (grid, samples, rows)
@@ -115,9 +131,10 @@ impl Smoother {
         };
         let coefficient = variance_per_span(grid) / rows as f64 * reader.per_signal;
         let (costs, symmetric) = (reader.powers.clone(), grid.is_symmetric());
-        let (joint, block) = (matches!(scale, InputScale::Fixed(_)), channels);
+        let (joint, block) = (matches!(scale, InputScale::Fixed(..)), channels);
         let source = Source { samples, divided: true, block, symmetric, joint, costs, coefficient };
-        self.add(input, &reader, source);
+        self.sources.push(source);
+        self.add_sizes(input, reach, &reader);
         Ok(())
     }
 
@@ -140,19 +157,19 @@ impl Smoother {
             let variance = |(cost, mean): (&mut f32, f32)| *cost = (*cost - mean * mean).max(0.0);
             costs.iter_mut().zip(input.mean()).for_each(variance);
         }
-        let coefficient = variance_per_span(rounder.grid) * reader.per_signal;
-        let source = Source {
-            samples: reader.samples.clone(),
+        let pairs = rounder.positions.map_or(1.0, |_| PAIRS);
+        let coefficient =
+            variance_per_span(rounder.grid) * reader.per_signal * reader.positions as f64 * pairs;
+        self.add_sizes(input, reach(input), &reader);
+        self.sources.extend(reader.samples.into_iter().map(|(samples, share)| Source {
+            samples,
             divided: false,
             block: (rounder.block / reader.positions).clamp(1, input.channels() / groups),
             symmetric: rounder.grid.is_symmetric(),
             joint: false,
-            costs,
-            coefficient: coefficient
-                * reader.positions as f64
-                * rounder.positions.map_or(1.0, |_| PAIRS),
-        };
-        self.add(input, &reader, source);
+            costs: costs.clone(),
+            coefficient: coefficient * f64::from(share),
+        }));
         Ok(())
     }
 
@@ -169,7 +186,8 @@ impl Smoother {
     pub fn choose(&self, cpu: Cpu) -> Smoothing {
         let factors = vec![1.0; self.weight_sizes.len()];
         let noise = self.total(cpu, &factors);
-        let mut best = Smoothing { factors, strength: 0.0, noise, noise_before: noise };
+        let mut best =
+            Smoothing { factors, aside: Vec::new(), strength: 0.0, noise, noise_before: noise };
         let logs = |sizes: &[f32]| {
             let logs = relative(sizes).into_iter().map(|size| libm::logf(size.max(LEAST_REACH)));
             logs.collect::<Vec<_>>()
@@ -190,66 +208,79 @@ impl Smoother {
         best
     }
 
+    /// Improves on what [`choose`](Self::choose) gave, for an engine that can multiply a few channels
+    /// apart, in float (Dettmers et al. 2022). Up to `most` are set aside, if they each cause much of
+    /// the noise, and the factors of the rest are chosen anew.
+    ///
+    /// # Errors
+    /// [`Error::Length`] if `chosen` is for other channels.
+    pub fn set_aside(&self, cpu: Cpu, chosen: &Smoothing, most: usize) -> Result<Smoothing, Error> {
+        /// A channel is set aside if it is to blame for this share of the noise, and for this many
+        /// times the mean share.
+        const BLAME: (f64, f64) = (0.02, 8.0);
+        let (mut rest, mut best) = (self.clone(), chosen.clone());
+        let (mut aside, mut noise) = (Vec::new(), self.noise(cpu, &best.factors)?);
+        while aside.len() < most {
+            let mut blames = vec![0.0; best.factors.len()];
+            rest.sources.iter().for_each(|source| source.blame(cpu, &best.factors, &mut blames));
+            let least = noise * BLAME.0.max(BLAME.1 / blames.len() as f64);
+            let worst = blames.into_iter().enumerate().max_by(|a, b| a.1.total_cmp(&b.1));
+            let Some((channel, _)) = worst.filter(|&(_, blame)| blame > least) else { break };
+            rest.sources.iter_mut().for_each(|source| source.leave_out(channel));
+            rest.sizes
+                .iter_mut()
+                .chain([&mut rest.weight_sizes])
+                .for_each(|sizes| sizes[channel] = 0.0);
+            aside.push(channel);
+            noise = rest.total(cpu, &best.factors);
+        }
+        if !aside.is_empty() {
+            aside.sort_unstable();
+            best = Smoothing { aside, noise_before: best.noise_before, ..rest.choose(cpu) };
+        }
+        Ok(best)
+    }
+
     fn total(&self, cpu: Cpu, factors: &[f32]) -> f64 {
         self.sources.iter().map(|source| source.noise(cpu, factors)).sum()
     }
 
-    fn add(&mut self, input: &Moments, reader: &Reader, source: Source) {
-        let reach = input.min().into_iter().zip(input.max()).map(|(min, max)| max.max(-min));
+    fn add_sizes(&mut self, input: &Moments, reach: Vec<f32>, reader: &Reader) {
         let roots = |powers: &[f32]| powers.iter().map(|&x| libm::sqrtf(x)).collect();
-        let sizes: [Vec<f32>; 3] =
-            [reach.collect(), roots(&input.mean_square()), roots(&reader.powers)];
+        let sizes: [Vec<f32>; 3] = [reach, roots(&input.mean_square()), roots(&reader.powers)];
         let [first, second] = &mut self.sizes;
         for (totals, sizes) in [first, second, &mut self.weight_sizes].into_iter().zip(sizes) {
             totals.iter_mut().zip(relative(&sizes)).for_each(|(total, size)| *total += size);
         }
-        self.sources.push(source);
     }
 
     fn reader(&self, input: &Moments, weights: Weights, groups: usize) -> Result<Reader, Error> {
-        let channels = self.weight_sizes.len();
-        if input.channels() != channels {
-            return Err(Error::Channels { expected: channels, found: input.channels() });
+        let (expected, found) = (self.weight_sizes.len(), input.channels());
+        if expected == found {
+            Reader::new(input, weights, groups)
+        } else {
+            Err(Error::Channels { expected, found })
         }
-        let (group_len, width) = (weights.group_len(groups)?, channels / groups.max(1));
-        let fits =
-            width > 0 && width * groups == channels && weights.inputs().is_multiple_of(width);
-        let allowed = "a divisor of the channels, whose share divides the weights' inputs";
-        Error::check_parameter("the groups", allowed, groups as f64, fits)?;
-
-        let (positions, sampled) = (weights.inputs() / width, group_len.min(WIDTH));
-        let (mut samples, mut powers) = (vec![Row::ZERO; channels], vec![0.0_f32; channels]);
-        for group in 0..groups {
-            for lane in 0..sampled {
-                let output = group * group_len + lane * group_len / sampled;
-                for (input, weight) in weights.of_output(output).enumerate() {
-                    let channel = group * width + input / positions;
-                    powers[channel] += weight * weight;
-                    if weight.abs() > samples[channel][lane].abs() {
-                        samples[channel][lane] = weight;
-                    }
-                }
-            }
-        }
-        if !powers.iter().all(|power| power.is_finite()) {
-            return Err(non_finite(&powers));
-        }
-        let parts = powers.iter().zip(input.mean_square());
-        let signal: f64 = parts.map(|(&w, x)| f64::from(w) * f64::from(x)).sum();
-        let per_signal = if signal > 0.0 { signal.recip() } else { 0.0 };
-        Ok(Reader { samples, powers, positions, per_signal })
     }
 }
 
-/// Up to 64 outputs of each group, which stand for them all.
-struct Reader {
-    /// The largest weight of each channel, with a lane for each output.
-    samples: Vec<Row>,
-    /// The sum of each channel's squared weights.
-    powers: Vec<f32>,
-    positions: usize,
-    /// One over the outputs' power, were the inputs independent.
-    per_signal: f64,
+/// Rows scaled so that their outputs are about equally strong. A normalisation downstream does the
+/// same, and attention spreads the weak outputs of a few tokens over all the others.
+fn evened(x: &[f32], channels: usize, reader: &Reader) -> Vec<f32> {
+    const MOST_GAIN: f64 = 4.0;
+    let powers: Vec<f64> = x.chunks(channels).map(|row| reader.output_power(row)).collect();
+    let mut sorted = powers.clone();
+    sorted.sort_by(f64::total_cmp);
+    let even = |(row, power): (&[f32], f64)| {
+        let gain = libm::sqrt(sorted[sorted.len() / 2] / power);
+        let gain = if gain.is_normal() { gain.min(MOST_GAIN) as f32 } else { 1.0 };
+        row.iter().map(|x| x * gain).collect::<Vec<_>>()
+    };
+    x.chunks(channels).zip(powers).flat_map(even).collect()
+}
+
+fn reach(input: &Moments) -> Vec<f32> {
+    input.min().into_iter().zip(input.max()).map(|(min, max)| max.max(-min)).collect()
 }
 
 fn variance_per_span(grid: Grid) -> f64 {

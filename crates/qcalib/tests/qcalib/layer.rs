@@ -272,11 +272,14 @@ fn measured_noise(x: &[f32], w: &[f32], factors: &[f32], per_row: bool) -> f64 {
 fn smoothing_predicts_the_measured_noise_and_lowers_it() {
     let (mut rng, inputs, rows) = (Rng::new(8), 48, 100);
     let size = |at: usize| [1.0, 0.5, 0.0, 40.0][if at % 16 < 13 { at % 2 } else { at % 16 - 12 }];
-    let x: Vec<f32> = (0..rows * inputs).map(|at| size(at) * rng.gaussian()).collect();
+    let x: Vec<f32> = (0..rows * inputs)
+        .map(|at| size(at) * rng.pick(&[-1.0, 1.0]) * rng.uniform(0.8, 1.0))
+        .collect();
     let w = rng.vec(60 * inputs, Rng::gaussian);
     let (grid, mut seen) = (Grid::I8_SYMMETRIC, Moments::new(inputs));
     seen.observe(Cpu::detect(), &x, Axis::new(rows, inputs, 1).unwrap()).unwrap();
-    for (scale, per_row) in [(InputScale::Fixed(grid), false), (InputScale::PerRow(grid, &x), true)]
+    for (scale, per_row) in
+        [(InputScale::Fixed(grid, 0.0), false), (InputScale::PerRow(grid, &x), true)]
     {
         let mut smoother = Smoother::new(inputs);
         smoother.add_input(&seen, scale, by_output(&w, 60), 1).unwrap();
@@ -291,6 +294,32 @@ fn smoothing_predicts_the_measured_noise_and_lowers_it() {
         assert!(after < before / 1.5, "{before} {after}");
         assert_eq!(smoother.noise(Cpu::detect(), &chosen.factors), Ok(chosen.noise));
     }
+}
+
+#[test]
+fn doubt_tempers_the_factors_and_a_channel_that_no_factor_helps_is_set_aside() {
+    let (mut rng, inputs, cpu) = (Rng::new(10), 96, Cpu::detect());
+    let (mut x, mut w) =
+        (rng.vec(100 * inputs, Rng::gaussian), rng.vec(200 * inputs, Rng::gaussian));
+    x.iter_mut().skip(5).step_by(inputs).for_each(|x| *x *= 30.0);
+    let mut seen = Moments::new(inputs);
+    seen.observe(cpu, &x, Axis::new(100, inputs, 1).unwrap()).unwrap();
+    let smoother = |scale, w: &[f32]| {
+        let mut smoother = Smoother::new(inputs);
+        smoother.add_input(&seen, scale, by_output(w, 200), 1).unwrap();
+        smoother
+            .add_weights(&seen, &Rounder::new(Grid::I8_SYMMETRIC), by_output(w, 200), 1)
+            .unwrap();
+        smoother
+    };
+    let [trusting, doubting] =
+        [0.0, 1.0].map(|doubt| smoother(InputScale::Fixed(Grid::U8, doubt), &w).choose(cpu));
+    assert!(trusting.factors[5] > 3.0 && doubting.factors[5] < 1.1);
+
+    w[137 * inputs + 5] = 100.0;
+    let smoother = smoother(InputScale::PerRow(Grid::U8, &x), &w);
+    let apart = everywhere(|cpu| smoother.set_aside(cpu, &smoother.choose(cpu), 4).unwrap());
+    assert!(apart.aside == [5] && apart.noise < smoother.choose(cpu).noise / 10.0);
 }
 
 #[test]
@@ -309,7 +338,7 @@ fn dead_and_repeated_inputs_and_dead_weights_give_usable_results() {
 
         let (mut moments, mut smoother) = (Moments::new(inputs), Smoother::new(inputs));
         moments.observe(cpu, &x, Axis::new(x.len() / inputs, inputs, 1).unwrap()).unwrap();
-        smoother.add_input(&moments, InputScale::Fixed(Grid::U8), weights, 1).unwrap();
+        smoother.add_input(&moments, InputScale::Fixed(Grid::U8, 0.5), weights, 1).unwrap();
         assert!(smoother.choose(cpu).factors.iter().all(|factor| factor.is_normal()));
     }
     let floored = Rounder::new(Grid::I8_SYMMETRIC).least_scales(vec![0.25, 0.0, 0.5]);

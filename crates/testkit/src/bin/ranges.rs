@@ -38,7 +38,7 @@ fn round_a_layer(cpu: Cpu) -> Result<()> {
     let weights = Weights::new(&w, Axis::of(&[3, inputs], 0)?)?;
     let (mut moments, mut smoother) = (Moments::new(inputs), Smoother::new(inputs));
     moments.observe(cpu, &x, Axis::new(1, inputs, rows)?)?;
-    smoother.add_input(&moments, InputScale::Fixed(Grid::U8), weights, 1)?;
+    smoother.add_input(&moments, InputScale::Fixed(Grid::U8, 0.5), weights, 1)?;
     let mut hessian = [Hessian::new(inputs)];
     hessian[0].observe(cpu, &x)?;
     let rounder = Rounder::new(Grid::I8_SYMMETRIC).bound_pairs(1).search(true);
