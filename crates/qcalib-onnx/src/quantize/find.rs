@@ -174,7 +174,9 @@ fn tie(layers: &mut [Layer]) {
             continue;
         }
         let (outputs, inputs) = (layer.axis.extent(), layer.inputs());
-        let sample = |at: usize| weight(layer, at * (outputs - 1) / 7, at * (inputs - 1) / 7);
+        let sample = |at: usize| {
+            layer.values()[layer.index_of(at * (outputs - 1) / 7, at * (inputs - 1) / 7)]
+        };
         let key = (outputs, inputs, std::array::from_fn::<_, 8, _>(|at| sample(at).to_bits()));
         let earlier = alike.entry(key).or_default();
         match earlier.iter().find(|&&first| are_same(&layers[first], layer)) {
@@ -182,11 +184,6 @@ fn tie(layers: &mut [Layer]) {
             None => earlier.push(index),
         }
     }
-}
-
-fn weight(layer: &Layer, output: usize, input: usize) -> f32 {
-    let (axis, inner) = (layer.axis, layer.axis.inner());
-    layer.values()[(input / inner * axis.extent() + output) * inner + input % inner]
 }
 
 fn are_same(a: &Layer, b: &Layer) -> bool {

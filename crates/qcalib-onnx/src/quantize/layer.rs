@@ -96,6 +96,12 @@ impl Layer {
         self.weights.as_floats().unwrap_or_default()
     }
 
+    /// Where in [`values`](Self::values) an output has its weight for an input.
+    pub fn index_of(&self, output: usize, input: usize) -> usize {
+        let inner = self.axis.inner();
+        (input / inner * self.axis.extent() + output) * inner + input % inner
+    }
+
     /// The number of weights of each output.
     pub fn inputs(&self) -> usize {
         self.axis.outer() * self.axis.inner()

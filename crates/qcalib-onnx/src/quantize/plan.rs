@@ -45,6 +45,8 @@ pub struct Codes {
     pub bits: u32,
     /// What to add to the bias, if anything.
     pub bias_shift: Vec<f32>,
+    /// The inputs of a product that are multiplied apart, in float. Their codes stand for weights of 0.
+    pub aside: Vec<usize>,
 }
 
 /// How a layer takes its input.

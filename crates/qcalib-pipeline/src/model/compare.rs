@@ -122,8 +122,7 @@ pub fn compare_models(job: Job, options: &CompareModelsOptions) -> Result<ModelC
     let sink = options.output.as_ref().map(|output| output.open(&inputs)).transpose()?;
 
     let wanted = Reference::record(&runs)?;
-    let outputs =
-        wanted.check(&runs, other, &runs.all(), &job.stage("checking", runs.len() as u64))?;
+    let outputs = wanted.check(&runs, other)?;
     let advice = |_: &OutputFigures| {
         "see where the models part, and keep those nodes in float with `quantize --keep-float`"
             .into()

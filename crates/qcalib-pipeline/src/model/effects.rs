@@ -35,7 +35,7 @@ impl Effects {
     }
 
     /// How many runs to measure on: as many as `effort` float multiply-adds allow, and enough to
-    /// see a few hundred values of each output.
+    /// see a few hundred values of each output, if four runs give that many.
     pub(super) fn affordable(
         network: &Network,
         plan: &Plan,
@@ -46,9 +46,7 @@ impl Effects {
         let inputs = vec![Default::default(); plan.layers.len()];
         // A probe runs half of the model, as a rule.
         let per_run = probes as f64 / 2.0 * Layout::of(network).time(&inputs);
-        ((effort / per_run) as usize).max(
-            256_usize.div_ceil(reference.fewest_values()).min(super::knob("PROBES", 6.0) as usize),
-        )
+        ((effort / per_run) as usize).max(256_usize.div_ceil(reference.fewest_values()).min(4))
     }
 
     pub(super) fn measure(

@@ -1,18 +1,21 @@
 //! Watches the layers' inputs, and gives each layer its scales and codes.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
+use std::iter::repeat;
 use std::sync::Arc;
 
-use qcalib::layer::{Hessian, bias_correction};
+use qcalib::layer::{Hessian, Weights, bias_correction};
 use qcalib_onnx::quantize::{Codes, Input, Kind, Layer, LayerPlan, Layout, Network, Plan};
 
+use super::hessians::{Hessians, damping};
 use super::options::QuantizeOptions;
-use super::patches::{sample_patches, sample_rows};
+use super::patches::squares;
 use super::ranges::{Rounding, Spread};
 use super::reference::Reference;
 use super::result::Precision;
-use super::roles::{self, Role, can_scale_rows, input_grid, rounder, weights_of};
-use super::runs::{Runs, Seen, Watcher, each};
+use super::roles::{self, Role, can_scale_rows, input_grid, rounder};
+use super::runs::{Runs, Watcher, each};
 use crate::error::{Context, Result};
 use crate::job::Job;
 use crate::threads::try_map;
@@ -20,8 +23,8 @@ use crate::threads::try_map;
 /// Hessians may take this much more than the model itself. Those that do not fit wait for another
 /// pass over the feeds.
 const SPARE_BYTES: u64 = 96 << 20;
-/// A Hessian takes rows at full speed in batches of this many.
-const BATCH_ROWS: usize = 192;
+/// A scale for each row takes time, so it must leave at most this share of a fixed scale's noise.
+const ROWS_PAY: f64 = 0.7;
 
 /// A plan, and the noise that each layer would add to its own output, over that output's power.
 pub(super) struct Fitted {
@@ -80,8 +83,9 @@ impl Fitter<'_> {
         let mut is_first = true;
         for stage in stages.by_ref() {
             let span = tracing::info_span!("observe").entered();
-            let mut moments =
-                Vec::from_iter(stage.iter().map(|layers| self.second_moments(layers[0], fitting)));
+            let mut moments = Vec::from_iter(
+                stage.iter().map(|layers| Hessians::new(&self.network.layers[layers[0]], fitting)),
+            );
             let mut watchers = Vec::from_iter(each(&mut moments));
             if std::mem::take(&mut is_first) {
                 watchers.extend(each(&mut spreads).chain(each(&mut reference.outputs)));
@@ -101,7 +105,7 @@ impl Fitter<'_> {
                     moments.flush(self.job)?;
                     progress.advance(layers.len())?;
                     let round =
-                        |layer| Ok((layer, self.round(layer, &roundings, &moments.hessians)?));
+                        |layer| Ok((layer, self.round(layer, &roundings, &moments.of_groups)?));
                     layers.into_iter().map(round).collect::<Result<Vec<_>>>()
                 })?;
             done.into_iter().flatten().for_each(|(layer, codes)| rounded[layer] = codes);
@@ -156,9 +160,7 @@ impl Fitter<'_> {
         let (mut stages, mut used) = (vec![Vec::new()], 0);
         for set in sets {
             let layer = &layers[set[0]];
-            let bytes = (layer.groups
-                * layer.inputs()
-                * (2 * block_width(layer) + 256 + 4 * BATCH_ROWS)) as u64;
+            let bytes = Hessians::bytes(layer);
             if used > 0 && used + bytes > budget {
                 stages.push(Vec::new());
                 used = 0;
@@ -167,23 +169,6 @@ impl Fitter<'_> {
             stages.last_mut().expect("there is a stage").push(set);
         }
         stages
-    }
-
-    fn second_moments<'a>(&'a self, layer: usize, runs: &'a [usize]) -> SecondMoments<'a> {
-        let layer = &self.network.layers[layer];
-        let width = block_width(layer);
-        let rows = (super::knob("ROWS", 4.0) as usize * width).max(if layer.groups > 1 {
-            1024
-        } else {
-            2048
-        });
-        SecondMoments {
-            hessians: vec![Hessian::in_blocks(layer.inputs(), width); layer.groups],
-            waiting: vec![Vec::new(); layer.groups],
-            rows_per_run: rows.div_ceil(runs.len()),
-            layer,
-            runs,
-        }
     }
 
     /// A layer's codes, and their noise; `None` if it stays in float, or uses an earlier one's.
@@ -212,21 +197,31 @@ impl Fitter<'_> {
             }
         }
         let run = || -> Result<_> {
-            let (cpu, weights) = (self.job.cpu, weights_of(layer)?);
+            let mut values = Cow::from(layer.values());
+            for (&input, output) in
+                role.aside.iter().flat_map(|input| repeat(input).zip(0..layer.axis.extent()))
+            {
+                values.to_mut()[layer.index_of(output, input)] = 0.0;
+            }
+            let (cpu, weights) = (self.job.cpu, Weights::new(&values, layer.axis)?);
             let rounder = rounder(layer, &role, self.options)?.least_scales(floors);
+            let rounder = rounder.damping(damping(layer, hessians));
             let (rounded, power) = match hessians {
                 [] => (rounder.nearest(cpu, weights)?, 1.0),
                 _ => (rounder.against(cpu, weights, hessians)?, roundings[&layer.input].power),
             };
             let mut bias_shift = Vec::new();
-            if layer.takes_bias && !hessians.is_empty() && super::knob("BIAS", 1.0) > 0.0 {
+            if layer.takes_bias && !hessians.is_empty() {
                 let mean = Vec::from_iter(hessians.iter().flat_map(Hessian::mean));
                 bias_shift = bias_correction(cpu, weights, &rounded.restore(), &mean)?;
             }
-            let signal = power * squares(layer.values());
+            let signal = power * squares(&values);
             let noise = if signal > 0.0 { rounded.noise() / signal } else { 0.0 };
             let bits = if role.weights == Precision::Int4 { 4 } else { 8 };
-            Ok(Some((Arc::new(Codes { rounded, bits, bias_shift }), noise)))
+            Ok(Some((
+                Arc::new(Codes { rounded, bits, bias_shift, aside: role.aside.clone() }),
+                noise,
+            )))
         };
         run().at(|| format!("the weights of {}", layer.name))
     }
@@ -247,81 +242,18 @@ impl Fitter<'_> {
                     own.fixed_noise + output.map_or(0.0, |name| roundings[name].fixed_noise);
                 noise.per_row =
                     own.per_row.filter(|_| can_scale_rows(self.network, layer, self.options));
-                // A scale for each row takes time, so it must buy at least this share of the noise.
-                let pays = |&(_, per_row): &(u8, f64)| {
-                    per_row < super::knob("ROWGAIN", 0.7) * own.fixed_noise
-                };
+                let pays = |&(_, per_row): &(u8, f64)| per_row < ROWS_PAY * own.fixed_noise;
                 input = noise
                     .per_row
                     .filter(pays)
                     .map_or(input, |(zero_point, _)| Input::PerRow(zero_point));
             }
+            tracing::debug!(layer.name, ?noise, ?input);
             (LayerPlan { weights: codes, input }, noise)
         };
         let (layers, noise) =
             self.network.layers.iter().zip(self.roles).enumerate().map(of_layer).unzip();
         let scales = roundings.iter().map(|(name, rounding)| (name.clone(), rounding.fixed));
         Fitted { plan: Plan { layers, scales: Arc::new(scales.collect()) }, noise }
-    }
-}
-
-/// Eight sums side by side, which the compiler can make vectors of.
-fn squares(values: &[f32]) -> f64 {
-    let mut sums = [0.0; 8];
-    for values in values.chunks(8) {
-        sums.iter_mut().zip(values).for_each(|(sum, &x)| *sum += f64::from(x) * f64::from(x));
-    }
-    sums.iter().sum()
-}
-
-/// The inputs that are rounded together: equal parts, in whole channels.
-fn block_width(layer: &Layer) -> usize {
-    let widest = if layer.kind == Kind::Product {
-        super::knob("BLOCK", 3072.0)
-    } else {
-        super::knob("CBLOCK", 1152.0)
-    } as usize;
-    if widest == 1 {
-        return 1;
-    }
-    let parts = layer.inputs().div_ceil(widest);
-    (layer.inputs() / layer.positions()).div_ceil(parts) * layer.positions()
-}
-
-/// The Hessians of a layer's groups.
-struct SecondMoments<'a> {
-    layer: &'a Layer,
-    runs: &'a [usize],
-    rows_per_run: usize,
-    hessians: Vec<Hessian>,
-    waiting: Vec<Vec<f32>>,
-}
-
-impl SecondMoments<'_> {
-    fn flush(&mut self, job: Job) -> Result<()> {
-        for (hessian, rows) in self.hessians.iter_mut().zip(&mut self.waiting) {
-            hessian.observe(job.cpu, &std::mem::take(rows))?;
-        }
-        Ok(())
-    }
-}
-
-impl Watcher for SecondMoments<'_> {
-    fn tensor(&self) -> &str {
-        &self.layer.input
-    }
-
-    fn see(&mut self, job: Job, seen: &Seen) -> Result<()> {
-        if self.runs.binary_search(&seen.run).is_err() {
-            return Ok(());
-        }
-        let (inputs, count) = (self.layer.inputs(), self.rows_per_run);
-        if let Kind::Convolution(window) = &self.layer.kind {
-            let x = seen.tensor.as_floats().unwrap_or_default();
-            sample_patches(x, seen.tensor.shape(), window, (count, seen.run), &mut self.waiting);
-        } else {
-            sample_rows(&seen.values, inputs, count, seen.run, &mut self.waiting[0]);
-        }
-        if self.waiting[0].len() >= BATCH_ROWS * inputs { self.flush(job) } else { Ok(()) }
     }
 }

@@ -10,6 +10,10 @@ use crate::error::Result;
 
 /// What a share of the float model's size counts for, against the same share of a run's time.
 const SIZE_PRICE: f64 = 2.0;
+/// The share of the noise that one share of time is worth, where no floor asks for more.
+const FAIR_RATE: f64 = 8.0;
+/// The most time that is given up at that rate.
+const MOST_SPENT: f64 = 0.03;
 /// The noise of 8-bit weights that are rounded to nearest, over that of 4-bit ones in blocks.
 const EIGHT_BIT_NOISE: f64 = 0.02;
 /// A model with more of its weights in float than this is no longer a quantized one.
@@ -46,11 +50,6 @@ pub(super) struct Ladder {
 #[derive(Clone, Copy)]
 struct Rung(Change, f64, f64, usize);
 
-/// The share of the noise that one share of time is worth, where no floor asks for more.
-fn fair_rate() -> f64 {
-    super::knob("RATE", 8.0)
-}
-
 impl Ladder {
     pub(super) fn new(network: &Network, fitted: &Fitted, effects: &Effects) -> Self {
         let (layout, mut plan) = (Layout::of(network), fitted.plan.clone());
@@ -75,9 +74,7 @@ impl Ladder {
         for layers in by_rows.values() {
             let added: f64 =
                 layers.iter().map(|&at| effect(at, Input::Fixed) - effects.noise[at]).sum();
-            if added
-                < super::knob("DOWN", 2.0) * all_noise * -slowdown(&inputs, layers, Input::Fixed)
-            {
+            if added < FAIR_RATE / 2.0 * all_noise * -slowdown(&inputs, layers, Input::Fixed) {
                 layers.iter().for_each(|&at| {
                     (inputs[at], plan.layers[at].input) = (Input::Fixed, Input::Fixed)
                 });
@@ -139,8 +136,7 @@ impl Ladder {
         let is_bargain = |(taken, step): &(usize, &Step)| {
             spent += step.price;
             let before = self.noise_after(*taken);
-            spent < super::knob("SPEND", 0.04)
-                && (before - step.noise) / before > fair_rate() * step.price.max(0.002)
+            spent < MOST_SPENT && (before - step.noise) / before > FAIR_RATE * step.price.max(0.002)
         };
         self.steps.iter().enumerate().take_while(is_bargain).count()
     }

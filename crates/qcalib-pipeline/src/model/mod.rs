@@ -4,9 +4,12 @@
 
 mod advice;
 mod agreement;
+mod channels;
+mod choose;
 mod compare;
 mod effects;
 mod fit;
+mod hessians;
 mod ladder;
 mod options;
 mod padding;
@@ -18,6 +21,7 @@ mod report;
 mod result;
 mod roles;
 mod runs;
+mod save;
 mod search;
 mod smoothing;
 
@@ -26,7 +30,3 @@ pub use options::{QuantizeOptions, WeightType};
 pub use qcalib_onnx::quantize::Runtime;
 pub use quantize::quantize;
 pub use result::{CheckedOn, LayerResult, OutputFigures, Precision, Quantization};
-
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).ok().and_then(|text| text.parse().ok()).unwrap_or(default)
-}

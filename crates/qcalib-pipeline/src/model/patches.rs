@@ -1,5 +1,7 @@
 //! The rows that a layer multiplies by its weights: for a convolution, patches of its input.
 
+use std::borrow::Cow;
+
 use qcalib_onnx::quantize::Window;
 
 /// `count` of `total` indices, or all if there are no more. Each `round` has others, and no stride
@@ -10,6 +12,42 @@ pub(super) fn spread(total: usize, count: usize, round: usize) -> impl Iterator<
         true => at,
         false => (((round * count + at) as f64 * GOLDEN).fract() * total as f64) as usize,
     })
+}
+
+/// The sum of squares, in eight parts that the compiler can make vectors of.
+pub(super) fn squares(values: &[f32]) -> f64 {
+    let (mut sums, (whole, rest)) = ([0.0; 8], values.as_chunks::<8>());
+    let mut add = |values: &[f32]| {
+        sums.iter_mut().zip(values).for_each(|(sum, &x)| *sum += f64::from(x) * f64::from(x))
+    };
+    whole.iter().for_each(|values| add(values));
+    add(rest);
+    sums.iter().sum()
+}
+
+/// Rows of `width` values, with those far longer than the median scaled down.
+///
+/// A transformer parks huge values in a few tokens. They would outweigh all other rows, though the
+/// normalisation that follows makes their error as small as any.
+pub(super) fn tamed(x: &[f32], width: usize) -> Cow<'_, [f32]> {
+    /// In lengths of the median row.
+    const LONGEST: f64 = 1.5;
+    let powers = Vec::from_iter(x.chunks(width).map(squares));
+    let mut sorted = powers.clone();
+    sorted.sort_by(f64::total_cmp);
+    let (mut x, limit) = (
+        Cow::from(x),
+        sorted.get(sorted.len() / 2).map_or(0.0, |median| LONGEST * LONGEST * median),
+    );
+    for (row, power) in powers
+        .into_iter()
+        .enumerate()
+        .filter(|&(_, power)| limit > 0.0 && power > limit && power.is_finite())
+    {
+        let share = (limit / power).sqrt() as f32;
+        x.to_mut()[row * width..][..width].iter_mut().for_each(|x| *x *= share);
+    }
+    x
 }
 
 /// Appends up to `count` rows of `width` values.

@@ -1,23 +1,20 @@
 //! The job that writes a quantized model.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use qcalib_io::Sink;
-use qcalib_onnx::quantize::{Input, Network, Plan, node_labels, prepare};
+use qcalib_onnx::quantize::{Network, node_labels, prepare};
 use qcalib_onnx::{Element, Model};
 
-use super::agreement::decibels;
-use super::effects::Effects;
+use super::choose::{MOST_HELD_OUT, choose};
 use super::fit::{Fitted, Fitter};
 use super::options::QuantizeOptions;
 use super::reference::Reference;
-use super::report::{self, Curve};
-use super::result::{CheckedOn, LayerResult, OutputFigures, Precision, Quantization, worst};
-use super::roles::{self, Role};
+use super::result::{CheckedOn, Quantization, worst};
 use super::runs::Runs;
-use super::search::Search;
-use super::{advice, smoothing};
+use super::save::save;
+use super::{advice, report, roles, smoothing};
 use crate::error::{Context, Error, Result, bail, ensure};
 use crate::feeds::FeedOptions;
 use crate::job::Job;
@@ -26,10 +23,6 @@ use crate::running::{keep_freed_memory, model_name, stored_bytes};
 use crate::selection::{globs, matches};
 use crate::text::{self, listed};
 
-/// The search aims this many dB above the floor, since other feeds give other figures.
-const MARGIN: f64 = 0.3;
-/// The most runs that are kept from the Hessians, to score on.
-const MOST_HELD_OUT: usize = 32;
 /// A prepared model's outputs stand for the original's if they are this close, in dB.
 const AS_GOOD: f64 = 70.0;
 
@@ -58,14 +51,9 @@ pub fn quantize(job: Job, options: &QuantizeOptions) -> Result<Quantization> {
     }
     let mut roles = roles::assign(&network, options);
     let count = data.as_ref().map_or(0, Runs::len);
-    let spared = if options.fast {
-        0
-    } else {
-        (count / super::knob("SPARE", 4.0) as usize).min(MOST_HELD_OUT)
-    };
+    let spared = if options.fast { 0 } else { (count / 4).min(MOST_HELD_OUT) };
     let (held_out, fitting) = (Vec::from_iter(0..spared), Vec::from_iter(spared..count));
-    if let Some(data) = data.as_ref().filter(|_| !options.fast && super::knob("SMOOTH", 1.0) > 0.0)
-    {
+    if let Some(data) = data.as_ref().filter(|_| !options.fast) {
         network = smoothing::smooth(data, &fitting, network, &mut roles, options)?;
     }
     let fitter = Fitter { job, network: &network, roles: &roles, options };
@@ -92,7 +80,7 @@ pub fn quantize(job: Job, options: &QuantizeOptions) -> Result<Quantization> {
             "{name}: cannot reach --min-sqnr {floor}: the best was {reached}, and nothing was written. {advice}"
         );
     }
-    let (mut written, bytes_after) = write(&outcome.model, sink, &options.output, &inputs)?;
+    let (mut written, bytes_after) = save(&outcome.model, sink, &options.output, &inputs)?;
     let mut result = Quantization {
         bytes_before: stored_bytes(&options.model)?,
         bytes_after,
@@ -101,7 +89,7 @@ pub fn quantize(job: Job, options: &QuantizeOptions) -> Result<Quantization> {
             .map(|_| CheckedOn::Check)
             .or(data.as_ref().map(|_| CheckedOn::Calibration)),
         runs: judges.last().map_or(0, |(runs, _)| runs.len()),
-        layers: layer_results(&network, &roles, &fitted, &outcome),
+        layers: outcome.layers(&fitter, &fitted),
         outputs: outcome.outputs,
         warnings: Vec::new(),
     };
@@ -165,151 +153,7 @@ fn calibrate(fitter: &Fitter, data: &Runs, fitting: &[usize]) -> Result<(Fitted,
     let mut reference = Reference::new(&data.original)?;
     let fitted = fitter.with_data(data, fitting, &mut reference)?;
     let own =
-        reference.check(data, &data.original, &[0], &data.job.stage("running in float", 1))?;
+        reference.figures(reference.agreements(data, &data.original, &[0], "running in float")?);
     let is_faithful = worst(&own) >= AS_GOOD && own.iter().all(|output| output.reshaped == 0);
     Ok((fitted, if is_faithful { reference } else { Reference::record(data)? }))
-}
-
-struct Outcome {
-    plan: Plan,
-    model: Model,
-    outputs: Vec<OutputFigures>,
-    effects: Option<Effects>,
-    curve: Curve,
-}
-
-/// Searches on the first of `judges`, and checks on the last.
-fn choose(
-    fitter: &Fitter,
-    fitted: &Fitted,
-    judges: &[(&Runs, Reference)],
-    held_out: &[usize],
-) -> Result<Outcome> {
-    let Fitter { network, options, .. } = *fitter;
-    let check = |plan: Plan| -> Result<Outcome> {
-        let _span = tracing::info_span!("check").entered();
-        let model = network.write(&plan)?;
-        let outputs = judges.last().map(|(runs, reference)| {
-            reference.check(
-                runs,
-                &model,
-                &runs.all(),
-                &runs.job.stage("checking", runs.len() as u64),
-            )
-        });
-        Ok(Outcome {
-            plan,
-            model,
-            outputs: outputs.transpose()?.unwrap_or_default(),
-            effects: None,
-            curve: Curve::default(),
-        })
-    };
-    let floor = options
-        .floor()
-        .filter(|_| !options.fast && (options.data.is_some() || options.min_sqnr.is_some()));
-    let Some((runs, reference)) =
-        judges.first().filter(|_| floor.is_some() || options.report.is_some())
-    else {
-        let mut outcome = check(fitted.plan.clone())?;
-        outcome.effects =
-            judges.first().map(|_| Effects::estimate(fitted, worst(&outcome.outputs)));
-        return Ok(outcome);
-    };
-    let scoring = if held_out.is_empty() {
-        Vec::from_iter(0..runs.len().min(MOST_HELD_OUT))
-    } else {
-        held_out.into()
-    };
-    let mut search = Search::new(fitter, fitted, (runs, reference), &scoring)?;
-    let (mut outcome, mut taken) = (None::<Outcome>, None);
-    if let Some(floor) = floor {
-        let mut aim = floor + MARGIN;
-        // The check has the last word: if it finds less than the search did, the search aims higher.
-        while let steps = search.reach(aim)?
-            && taken.is_none_or(|before| steps > before)
-        {
-            let checked = outcome.insert(check(search.plan(steps)?)?);
-            let shortfall = floor - worst(&checked.outputs);
-            taken = Some(steps);
-            if shortfall <= 0.0 {
-                break;
-            }
-            aim = aim.max(search.score(steps)? + shortfall + MARGIN);
-        }
-    }
-    let mut outcome = outcome.map_or_else(|| check(fitted.plan.clone()), Ok)?;
-    if options.report.is_some() {
-        outcome.curve = Curve::of(network, &mut search, taken)?;
-    }
-    outcome.effects = Some(search.effects);
-    Ok(outcome)
-}
-
-fn layer_results(
-    network: &Network,
-    roles: &[Role],
-    fitted: &Fitted,
-    outcome: &Outcome,
-) -> Vec<LayerResult> {
-    let result = |index: usize| {
-        let (layer, role, plan) =
-            (&network.layers[index], &roles[index], &outcome.plan.layers[index]);
-        let weights = match plan.weights.as_ref().map(|codes| codes.bits) {
-            None => Precision::Float,
-            Some(4) => Precision::Int4,
-            Some(_) => Precision::Int8,
-        };
-        let is_float = plan.input == Input::Float;
-        let effects =
-            outcome.effects.as_ref().filter(|_| fitted.plan.layers[index].weights.is_some());
-        let was_moved = weights != role.weights || is_float != (role.input == Input::Float);
-        LayerResult {
-            name: layer.name.clone(),
-            operator: layer.operator.clone(),
-            weights,
-            activations: if is_float { Precision::Float } else { Precision::Int8 },
-            per_row: matches!(plan.input, Input::PerRow(_)),
-            smoothing: role.smoothing,
-            sqnr: effects.map(|effects| decibels(effects.noise[index])),
-            measured: effects.is_some_and(|effects| effects.runs > 0),
-            reason: if was_moved {
-                Some("it costs the outputs too much accuracy".into())
-            } else {
-                role.reason.clone()
-            },
-        }
-    };
-    (0..roles.len()).map(result).collect()
-}
-
-/// Writes the model, with external data if it is too large for one file, and counts the bytes.
-fn write(
-    model: &Model,
-    mut sink: Sink,
-    path: &Path,
-    inputs: &[&Path],
-) -> Result<(Vec<(Sink, Result<()>)>, u64)> {
-    let _span = tracing::info_span!("write the model").entered();
-    let bytes = model.byte_len();
-    let as_io = |error| match error {
-        qcalib_onnx::Error::Io(error) => error,
-        other => std::io::Error::other(other),
-    };
-    if bytes <= Model::MAX_FILE_BYTES {
-        let outcome = sink.write(|out| model.write(out).map_err(as_io));
-        return Ok((vec![(sink, outcome.map_err(Into::into))], bytes));
-    }
-    let name = path.file_name().and_then(|name| name.to_str());
-    let Some(location) = name.map(|name| format!("{name}.data")) else {
-        bail!(
-            "{}: a model over 2 GB needs a file name in UTF-8, to refer to its data by",
-            path.display()
-        );
-    };
-    let mut data = Sink::open(&path.with_file_name(&location), inputs)?;
-    let mut graph = Vec::new();
-    data.write(|out| model.write_with_external_data(&mut graph, out, &location).map_err(as_io))?;
-    let outcome = sink.write(|out| out.write_all(&graph));
-    Ok((vec![(data, Ok(())), (sink, outcome.map_err(Into::into))], bytes))
 }

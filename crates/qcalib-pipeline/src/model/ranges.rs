@@ -67,12 +67,7 @@ impl Spread {
         ensure!(self.values.count() > 0, "tensor {} is empty in every feed", self.tensor);
         // What a layer multiplies is no mask, however negative.
         let values = self.values.distribution(Filter::default().keep_masks(true))?;
-        let method = match super::knob("METHOD", 0.0) as i32 {
-            0 => Method::default(),
-            1 => Method::MIN_MAX,
-            p => Method::lp(p as f64)?,
-        };
-        let range = values.range(job.cpu, method, grid)?;
+        let range = values.range(job.cpu, Method::default(), grid)?;
         let power = values.mean().powi(2) + values.std().powi(2);
         let best_for_rows = |(sums, rows): ([f64; ZERO_POINTS.len()], usize)| {
             let (zero_point, sum) =

@@ -12,7 +12,7 @@ use super::padding::{Padding, numbers};
 use super::result::OutputFigures;
 use super::runs::{Runs, Seen, Watcher, each};
 use crate::error::{Context, Result};
-use crate::job::{Job, Stage};
+use crate::job::Job;
 use crate::threads::try_map;
 
 pub(super) struct Reference {
@@ -61,24 +61,37 @@ impl Reference {
         Ok(reference)
     }
 
-    /// Runs `model` on `chosen`, and says how close each output is.
-    pub(super) fn check(
+    /// Runs `model` on all feeds, and says how close each output is.
+    pub(super) fn check(&self, runs: &Runs, model: &Model) -> Result<Vec<OutputFigures>> {
+        Ok(self.figures(self.agreements(runs, model, &runs.all(), "checking")?))
+    }
+
+    /// How each output of `model` agrees in each of `chosen`.
+    pub(super) fn agreements(
         &self,
         runs: &Runs,
         model: &Model,
         chosen: &[usize],
-        stage: &Stage,
-    ) -> Result<Vec<OutputFigures>> {
+        doing: &str,
+    ) -> Result<Vec<Vec<Agreement>>> {
+        let _span = tracing::info_span!("check", runs = chosen.len()).entered();
+        let stage = runs.job.stage(doing, chosen.len() as u64);
         let session =
             runs.session(model, &Vec::from_iter(self.outputs.iter().map(|output| &output.name)))?;
-        let of_runs = try_map(chosen.into(), |run| {
+        try_map(chosen.into(), |run| {
             let feed = runs.feed(run)?;
             let outputs = runs.blame(run, session.run(&runs.inputs_for(model, &feed)))?;
             stage.advance(1)?;
             self.compare(run, &outputs, &feed.padding, true)
-        })?;
+        })
+    }
+
+    pub(super) fn figures(
+        &self,
+        of_runs: impl IntoIterator<Item = Vec<Agreement>>,
+    ) -> Vec<OutputFigures> {
         let totals = self.outputs.iter().zip(totals(of_runs));
-        Ok(totals.map(|(output, total)| total.figures(&output.name)).collect())
+        totals.map(|(output, total)| total.figures(&output.name)).collect()
     }
 
     /// How each of one run's outputs agrees; as scores too, if asked.

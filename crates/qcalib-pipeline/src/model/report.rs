@@ -190,6 +190,8 @@ fn treatment(layer: &LayerResult) -> String {
         _ => String::from("int8, a fixed scale"),
     };
     text.extend((layer.smoothing > 0.0).then(|| format!(", smoothed by {}", layer.smoothing)));
+    let apart = counted(layer.float_channels, "channel");
+    text.extend((layer.float_channels > 0).then(|| format!(", {apart} apart in float")));
     text.extend(layer.reason.as_ref().map(|reason| format!(": {reason}")));
     text
 }

@@ -73,6 +73,8 @@ pub struct LayerResult {
     pub per_row: bool,
     /// The strength with which its input was smoothed, from 0 to 1.
     pub smoothing: f32,
+    /// How many channels of its input are multiplied apart, in float.
+    pub float_channels: usize,
     /// That of the model's worst output with this layer alone quantized, in dB. For a layer that
     /// the search moved, it is from before the move. `None` without feeds, or if it never was.
     pub sqnr: Option<f64>,

@@ -19,6 +19,8 @@ pub(super) struct Role {
     /// Why it gets less than was asked for.
     pub(super) reason: Option<String>,
     pub(super) smoothing: f32,
+    /// The channels of its input that are multiplied apart, in float.
+    pub(super) aside: Vec<usize>,
 }
 
 pub(super) fn assign(network: &Network, options: &QuantizeOptions) -> Vec<Role> {
@@ -41,7 +43,7 @@ pub(super) fn assign(network: &Network, options: &QuantizeOptions) -> Vec<Role> 
             }
             None => (Precision::Int8, Input::Fixed, None),
         };
-        Role { weights, input, reason: reason.map(String::from), smoothing: 0.0 }
+        Role { weights, input, reason: reason.map(String::from), smoothing: 0.0, aside: Vec::new() }
     };
     let mut roles = Vec::from_iter(network.layers.iter().map(role));
     for index in unprofitable(network, inputs(&roles)) {
@@ -132,17 +134,12 @@ pub(super) fn rounder(layer: &Layer, role: &Role, options: &QuantizeOptions) -> 
             } else {
                 Grid::asymmetric
             };
-            Rounder::new(grid(-8, 7)?)
-                .block(block)
-                .search(!options.fast)
-                .damping(super::knob("DAMP4", 0.05) as f32)
+            Rounder::new(grid(-8, 7)?).block(block).search(!options.fast)
         }
         None if role.input == Input::Float || layer.is_depthwise() => {
-            Rounder::new(Grid::I8_SYMMETRIC).damping(super::knob("DAMP", 0.02) as f32)
+            Rounder::new(Grid::I8_SYMMETRIC)
         }
-        None => Rounder::new(Grid::I8_SYMMETRIC)
-            .bound_pairs(layer.positions())
-            .damping(super::knob("DAMP", 0.02) as f32),
+        None => Rounder::new(Grid::I8_SYMMETRIC).bound_pairs(layer.positions()),
     };
-    Ok(rounder.centred(layer.takes_bias && super::knob("BIAS", 1.0) > 0.0))
+    Ok(rounder.centred(layer.takes_bias))
 }

@@ -4,19 +4,21 @@ use std::collections::{BTreeMap, HashMap};
 
 use qcalib_onnx::quantize::{LayerPlan, Plan};
 
-use super::agreement::{decibels, noise_at};
+use super::agreement::{Agreement, decibels, noise_at};
 use super::effects::Effects;
 use super::fit::{Fitted, Fitter};
 use super::ladder::Ladder;
 use super::reference::Reference;
-use super::result::{Precision, worst};
+use super::result::{OutputFigures, Precision, worst};
 use super::runs::Runs;
 use crate::error::Result;
 
 /// The float multiply-adds that go to weighing the layers: at first, and if the floor is missed.
-const EFFORTS: [f64; 2] = [4e10, 4e11];
+const EFFORTS: [f64; 2] = [3e10, 4e11];
 /// The most runs that layers are weighed on.
 const MOST_PROBED: usize = 8;
+/// Weighing takes time in the square of the layers. More than this are ranked by their own noise.
+const MOST_LAYERS: usize = 2000;
 /// Fewer values than this give too loose a figure to go by alone.
 const FEWEST_VALUES: usize = 1024;
 /// A model this many dB above the floor is close enough to it.
@@ -33,6 +35,8 @@ pub(super) struct Search<'a> {
     pub(super) ladder: Ladder,
     /// The SQNR that was measured after each number of steps.
     pub(super) scores: BTreeMap<usize, f64>,
+    /// By the number of steps, and the run.
+    seen: HashMap<(usize, usize), Vec<Agreement>>,
     widened: HashMap<usize, LayerPlan>,
 }
 
@@ -44,10 +48,20 @@ impl<'a> Search<'a> {
         held_out: &'a [usize],
     ) -> Result<Self> {
         let effects = Effects::estimate(fitted, 0.0);
-        let ladder = Ladder { plan: fitted.plan.clone(), noise: 0.0, steps: Vec::new() };
-        let (scores, widened) = Default::default();
-        let mut search =
-            Self { fitter, fitted, runs, reference, held_out, effects, ladder, scores, widened };
+        let ladder = Ladder::new(fitter.network, fitted, &effects);
+        let (scores, seen, widened) = Default::default();
+        let mut search = Self {
+            fitter,
+            fitted,
+            runs,
+            reference,
+            held_out,
+            effects,
+            ladder,
+            scores,
+            seen,
+            widened,
+        };
         search.weigh(EFFORTS[0])?;
         Ok(search)
     }
@@ -107,22 +121,27 @@ impl<'a> Search<'a> {
         if let Some(&score) = self.scores.get(&taken) {
             return Ok(score);
         }
-        let _span = tracing::info_span!("score", taken).entered();
-        let model = self.fitter.network.write(&self.plan(taken)?)?;
-        let mut sets = vec![self.held_out.to_vec()];
-        if self.held_out.len() * self.reference.fewest_values() < FEWEST_VALUES
-            && self.held_out.len() < self.runs.len()
-        {
-            sets.push((0..self.runs.len().min(FEWEST_VALUES / 16)).collect());
-        }
-        let stage = self.runs.job.stage("searching", sets.iter().map(|set| set.len() as u64).sum());
-        let mut score = f64::INFINITY;
-        for set in sets {
-            score = score.min(worst(&self.reference.check(self.runs, &model, &set, &stage)?));
+        let mut score = worst(&self.figures(taken, self.held_out)?);
+        if self.held_out.len() * self.reference.fewest_values() < FEWEST_VALUES {
+            let more = Vec::from_iter(0..self.runs.len().min(FEWEST_VALUES / 16));
+            score = score.min(worst(&self.figures(taken, &more)?));
         }
         tracing::info!(taken, score, predicted = decibels(self.ladder.noise_after(taken)));
         self.scores.insert(taken, score);
         Ok(score)
+    }
+
+    /// The outputs' figures in `chosen` after that many steps. No run is made twice.
+    pub(super) fn figures(&mut self, taken: usize, chosen: &[usize]) -> Result<Vec<OutputFigures>> {
+        let new = Vec::from_iter(
+            chosen.iter().copied().filter(|&run| !self.seen.contains_key(&(taken, run))),
+        );
+        if !new.is_empty() {
+            let model = self.fitter.network.write(&self.plan(taken)?)?;
+            let found = self.reference.agreements(self.runs, &model, &new, "checking")?;
+            self.seen.extend(new.into_iter().map(|run| (taken, run)).zip(found));
+        }
+        Ok(self.reference.figures(chosen.iter().map(|&run| self.seen[&(taken, run)].clone())))
     }
 
     /// Measures the layers' effects, and builds the ladder anew, if the effort buys more runs.
@@ -131,13 +150,14 @@ impl<'a> Search<'a> {
         let count = Effects::affordable(network, plan, self.reference, effort)
             .min(MOST_PROBED)
             .min(self.held_out.len());
-        if count <= self.effects.runs {
+        if count <= self.effects.runs || plan.layers.len() > MOST_LAYERS {
             return Ok(false);
         }
         self.effects =
             Effects::measure(self.runs, &self.held_out[..count], network, plan, self.reference)?;
         self.ladder = Ladder::new(network, self.fitted, &self.effects);
         self.scores.clear();
+        self.seen.clear();
         Ok(true)
     }
 }

@@ -2,58 +2,33 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use qcalib::layer::{InputScale, Moments, Smoother};
-use qcalib::{Axis, Grid};
-use qcalib_onnx::quantize::{Group, Input, Kind, Layout, Network};
+use qcalib::Grid;
+use qcalib::layer::{InputScale, Rounder, Smoother, Smoothing};
+use qcalib_onnx::quantize::{Group, Input, Kind, Layer, Layout, Network};
 
 use super::agreement::decibels;
+use super::channels::{Channels, Use, reach};
 use super::options::QuantizeOptions;
-use super::patches::sample_rows;
 use super::result::Precision;
 use super::roles::{self, Role, can_scale_rows, input_grid, rounder, weights_of};
-use super::runs::{Runs, Seen, Watcher, each};
+use super::runs::{Runs, Watcher, each};
 use crate::error::{Context, Result};
 use crate::job::Job;
 use crate::threads::try_map;
 
-/// The rows that stand for a tensor where each will get a scale.
-const SAMPLED_ROWS: usize = 192;
+/// More runs than this hardly change the factors.
+const MOST_RUNS: usize = 16;
+/// The most channels of a tensor that are multiplied apart, in float.
+const MOST_ASIDE: usize = 8;
+/// The dB that factors must gain: where the nodes before take them up; where they need a `Mul`;
+/// and where that is on a convolution's large tensor.
+const LEAST_GAIN: [f64; 3] = [0.2, 1.5, 3.0];
+/// The dB that setting channels aside must gain, for its second product.
+const LEAST_GAIN_ASIDE: f64 = 2.0;
+/// Rounding against the Hessian leaves 8-bit weights about the noise of a grid with this reach.
+const FITTED_REACH: i32 = 190;
 
-/// What is known of one tensor's channels.
-struct Channels {
-    tensor: String,
-    axis: usize,
-    moments: Moments,
-    rows_per_run: usize,
-    rows: Vec<f32>,
-}
-
-impl Watcher for Channels {
-    fn tensor(&self) -> &str {
-        &self.tensor
-    }
-
-    fn see(&mut self, job: Job, seen: &Seen) -> Result<()> {
-        let (whole, x) = (Axis::of(seen.tensor.shape(), self.axis)?, &seen.values[..]);
-        match whole.inner() {
-            1 => {
-                sample_rows(x, whole.extent(), self.rows_per_run, seen.run, &mut self.rows);
-                Ok(self.moments.observe(
-                    job.cpu,
-                    x,
-                    Axis::new(x.len() / whole.extent(), whole.extent(), 1)?,
-                )?)
-            }
-            _ => Ok(self.moments.observe(
-                job.cpu,
-                seen.tensor.as_floats().unwrap_or_default(),
-                whole,
-            )?),
-        }
-    }
-}
-
-/// The network with its channels rescaled. Each role learns its strength.
+/// The network with its channels rescaled. Each role learns what was done to its input.
 pub(super) fn smooth(
     runs: &Runs,
     chosen: &[usize],
@@ -62,30 +37,29 @@ pub(super) fn smooth(
     options: &QuantizeOptions,
 ) -> Result<Network> {
     let _span = tracing::info_span!("smooth").entered();
-    let chosen = &chosen[..chosen.len().min(super::knob("SRUNS", 16.0) as usize)];
-    let layout = Layout::of(&network);
+    let (chosen, layout) = (&chosen[..chosen.len().min(MOST_RUNS)], Layout::of(&network));
     let coded: HashMap<_, _> = layout.coded(&roles::inputs(roles)).into_iter().collect();
+    let chooser = Chooser { job: runs.job, network: &network, roles, options };
     let mut groups = network.groups();
     groups.retain(|group| {
         // A `Mul` between two convolutions would take them out of integers.
-        let is_free =
-            group.is_folded || !group.tensors.keys().any(|name| coded.get(&**name) == Some(&true));
-        is_free && group.readers.iter().any(|&layer| roles[layer].weights != Precision::Float)
+        let splits =
+            !group.is_folded && group.tensors.keys().any(|name| coded.get(&**name) == Some(&true));
+        !splits && chooser.readers(group).any(|(_, role)| role.weights != Precision::Float)
     });
     let mut watched = BTreeMap::new();
     for group in &groups {
-        let readers = || group.readers.iter().map(|&layer| (&network.layers[layer], &roles[layer]));
         for (name, &axis) in &group.tensors {
-            let mut own = readers().filter(|(layer, _)| layer.input == *name).peekable();
-            if own.peek().is_some() || coded.contains_key(&**name) {
-                let by_rows = own.any(|(layer, role)| {
-                    role.input != Input::Float && can_scale_rows(&network, layer, options)
-                });
-                let rows_per_run = usize::from(by_rows) * SAMPLED_ROWS.div_ceil(chosen.len());
-                let (tensor, moments) = (name.clone(), Moments::new(group.channels));
+            let of_reader = |(layer, role): (&Layer, &Role)| match role.input {
+                Input::Float => Use::Float,
+                _ if can_scale_rows(&network, layer, options) => Use::PerRow,
+                _ => Use::Fixed,
+            };
+            let own = chooser.readers(group).find(|(layer, _)| layer.input == *name).map(of_reader);
+            if let Some(rounded) = coded.get(&**name).map(|_| Use::Fixed).or(own) {
                 watched.insert(
                     (name, axis),
-                    Channels { tensor, axis, moments, rows_per_run, rows: Vec::new() },
+                    Channels::new(name, axis, group.channels, rounded, chosen.len()),
                 );
             }
         }
@@ -97,76 +71,107 @@ pub(super) fn smooth(
     let stage = runs.job.stage("smoothing", (chosen.len() + groups.len()) as u64);
     runs.watch(&network.model, chosen, each(&mut watchers).collect(), &stage)?;
     let watched: HashMap<_, _> = keys.into_iter().zip(&watchers).collect();
-
     let smoothings = try_map(groups.iter().collect(), |group: &Group| {
-        let mut smoother = Smoother::new(group.channels);
-        for (name, &axis) in &group.tensors {
-            let Some(seen) = watched.get(&(name, axis)) else { continue };
-            add_tensor(&mut smoother, seen, group, &network, roles, options)
-                .at(|| format!("tensor {name}"))?;
-        }
-        stage.advance(1).map(|()| smoother.choose(runs.job.cpu))
+        let members = group.tensors.iter().filter_map(|(name, &axis)| watched.get(&(name, axis)));
+        stage.advance(1)?;
+        chooser.choose(group, &Vec::from_iter(members.copied()))
     })?;
+
     let mut applied = Vec::new();
     for (group, smoothing) in groups.iter().zip(smoothings) {
-        let gain = decibels(smoothing.noise / smoothing.noise_before);
-        let is_convolved =
-            group.readers.iter().any(|&layer| network.layers[layer].kind != Kind::Product);
-        tracing::debug!(
-            tensor = group.tensors.keys().next(),
-            group.is_folded,
-            smoothing.strength,
-            gain
-        );
-        // A `Mul` of its own takes time, the more so on a convolution's large tensors.
-        let least_gain = if group.is_folded {
-            0.2
-        } else if is_convolved {
-            3.0
-        } else {
-            super::knob("SGAIN", 1.0)
-        };
-        if gain > least_gain {
-            group.readers.iter().for_each(|&layer| roles[layer].smoothing = smoothing.strength);
-            applied.push((group.clone(), smoothing.factors));
+        let Some(Smoothing { factors, strength, aside, .. }) = smoothing else { continue };
+        for &layer in &group.readers {
+            (roles[layer].smoothing, roles[layer].aside) = (strength, aside.clone());
         }
+        applied.push((group.clone(), factors));
     }
     Ok(network.rescaled(&applied)?)
 }
 
-fn add_tensor(
-    smoother: &mut Smoother,
-    seen: &Channels,
-    group: &Group,
-    network: &Network,
-    roles: &[Role],
-    options: &QuantizeOptions,
-) -> Result<()> {
-    let scale = match &seen.rows[..] {
-        [] => InputScale::Fixed(input_grid(network.runtime)),
-        rows => InputScale::PerRow(Grid::U8, rows),
-    };
-    let readers = group.readers.iter().map(|&layer| (&network.layers[layer], &roles[layer]));
-    let mut own = readers.clone().filter(|(layer, _)| layer.input == seen.tensor).peekable();
-    if own.peek().is_none() {
-        // Its noise goes down the residual path, where any reader stands for the rest.
-        let (layer, _) = readers.clone().next_back().expect("a group has a reader");
-        return Ok(smoother.add_input(&seen.moments, scale, weights_of(layer)?, layer.groups)?);
+struct Chooser<'a> {
+    job: Job<'a>,
+    network: &'a Network,
+    roles: &'a [Role],
+    options: &'a QuantizeOptions,
+}
+
+impl Chooser<'_> {
+    fn readers(&self, group: &Group) -> impl DoubleEndedIterator<Item = (&Layer, &Role)> {
+        group.readers.iter().map(|&layer| (&self.network.layers[layer], &self.roles[layer]))
     }
-    for (layer, role) in own {
-        if role.input != Input::Float {
-            smoother.add_input(&seen.moments, scale, weights_of(layer)?, layer.groups)?;
+
+    /// The factors for a group, if they gain enough to pay for what they cost.
+    fn choose(&self, group: &Group, members: &[&Channels]) -> Result<Option<Smoothing>> {
+        let mut smoother = Smoother::new(group.channels);
+        for seen in members {
+            self.add(&mut smoother, seen, group).at(|| format!("tensor {}", seen.tensor()))?;
         }
-        if role.weights != Precision::Float {
-            let mut rounder = rounder(layer, role, options)?;
-            if role.weights == Precision::Int8 {
-                let reach = (127.0 * super::knob("WGRID", 1.0)) as i32;
-                rounder = qcalib::layer::Rounder::new(Grid::symmetric(-reach, reach)?)
-                    .bound_pairs(1)
-                    .centred(layer.takes_bias);
+        let are_products = self.readers(group).all(|(layer, _)| layer.kind == Kind::Product);
+        let mut best = smoother.choose(self.job.cpu);
+        if are_products && members.iter().all(|seen| !seen.rows.is_empty()) {
+            let most = MOST_ASIDE.min(group.channels / 32);
+            let apart = smoother.set_aside(self.job.cpu, &best, most)?;
+            if decibels(apart.noise / best.noise) > LEAST_GAIN_ASIDE {
+                best = muted(apart, members[0]);
             }
+        }
+        let gain = decibels(best.noise / best.noise_before);
+        tracing::debug!(tensor = members[0].tensor(), best.strength, ?best.aside, gain);
+        let [folded, multiplied, convolved] = LEAST_GAIN;
+        let least = if group.is_folded {
+            folded
+        } else if are_products {
+            multiplied
+        } else {
+            convolved
+        };
+        Ok((gain > least).then_some(best))
+    }
+
+    fn add(&self, smoother: &mut Smoother, seen: &Channels, group: &Group) -> Result<()> {
+        let scale = match &seen.rows[..] {
+            [] => InputScale::Fixed(input_grid(self.network.runtime), seen.doubt()),
+            rows => InputScale::PerRow(Grid::U8, rows),
+        };
+        let mut own =
+            self.readers(group).filter(|(layer, _)| layer.input == seen.tensor()).peekable();
+        if own.peek().is_none() {
+            // Its noise goes down the residual path, where any reader stands for the rest.
+            let (layer, _) = self.readers(group).next_back().expect("a group has a reader");
+            return Ok(smoother.add_input(
+                &seen.moments,
+                scale,
+                weights_of(layer)?,
+                layer.groups,
+            )?);
+        }
+        for (layer, role) in own {
+            if role.input != Input::Float {
+                smoother.add_input(&seen.moments, scale, weights_of(layer)?, layer.groups)?;
+            }
+            let rounder = match role.weights {
+                Precision::Float => continue,
+                Precision::Int4 => rounder(layer, role, self.options)?,
+                Precision::Int8 => {
+                    let grid = Grid::symmetric(-FITTED_REACH, FITTED_REACH)?;
+                    Rounder::new(grid).bound_pairs(1).centred(layer.takes_bias)
+                }
+            };
             smoother.add_weights(&seen.moments, &rounder, weights_of(layer)?, layer.groups)?;
         }
+        Ok(())
     }
-    Ok(())
+}
+
+/// Scales the channels that are set aside down, until they widen no row's range.
+fn muted(mut smoothing: Smoothing, seen: &Channels) -> Smoothing {
+    let reach = Vec::from_iter(reach(&seen.moments));
+    let mut sizes =
+        Vec::from_iter(reach.iter().zip(&smoothing.factors).map(|(reach, by)| reach / by));
+    sizes.sort_by(f32::total_cmp);
+    for &channel in &smoothing.aside {
+        let excess = (reach[channel] / sizes[sizes.len() / 2]).min(1e6);
+        smoothing.factors[channel] = (256.0 * excess).max(256.0);
+    }
+    smoothing
 }

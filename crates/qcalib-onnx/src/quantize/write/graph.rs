@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::mem::take;
 
-use super::blocks;
 use super::pairs::Pairs;
 use super::product::{self, Products};
 use super::weights::{Weights, integer_bias};
+use super::{aside, blocks};
 use crate::error::Result;
 use crate::model::Model;
 use crate::proto::{ModelProto, NodeProto, OperatorSetIdProto};
@@ -130,6 +130,9 @@ impl Writer<'_> {
                     weights.restored(editor, &node, layer, codes, is_folded)?;
                 editor.push(node);
             }
+        }
+        if !codes.aside.is_empty() {
+            aside::add(editor, layer, &codes.aside);
         }
         Ok(())
     }

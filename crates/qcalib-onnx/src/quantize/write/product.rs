@@ -13,6 +13,8 @@ use crate::tensor::Tensor;
 
 /// From this opset on, a reduction's axes are an input.
 const AXES_AS_INPUT: i64 = 18;
+/// From this one on, a shape can have a 0 that means 0.
+const ALLOW_ZERO: i64 = 14;
 /// The step of a row of zeros, which must not be divided by zero.
 const LEAST_STEP: f32 = 1e-30;
 
@@ -58,12 +60,22 @@ impl Products {
         }
         let steps =
             editor.node("Max", &Vec::from_iter(steps.iter().map(String::as_str)), &wish("steps"));
-        let inverses = editor.node("Reciprocal", &[&steps], &wish("per_step"));
-        let even = editor.node("Mul", &[name, &inverses], &wish("in_steps"));
-        let one = editor.floats(&wish("scale"), &[], vec![1.0]);
+        // `QuantizeLinear` divides by a list of scales in one pass, if the rows are in a list too.
+        let flat = editor.node("Flatten", &[name], &wish("rows"));
+        editor.last().set("axis", -1_i64);
+        let any = editor.constant(&wish("any"), &Tensor::list(&[-1]));
+        let listed = editor.node("Reshape", &[&steps, &any], &wish("step_list"));
         let zero_point =
             editor.constant(&wish("zero_point"), &Tensor::new(Element::U8, &[], vec![zero_point]));
-        let codes = editor.node("QuantizeLinear", &[&even, &one, &zero_point], &wish("codes"));
+        let count = editor.node("Shape", &[&listed], &wish("row_count"));
+        let points = editor.node("Expand", &[&zero_point, &count], &wish("zero_points"));
+        let codes = editor.node("QuantizeLinear", &[&flat, &listed, &points], &wish("row_codes"));
+        editor.last().set("axis", 0_i64);
+        let shape = editor.node("Shape", &[name], &wish("shape"));
+        let codes = editor.node("Reshape", &[&codes, &shape], &wish("codes"));
+        if self.opset >= ALLOW_ZERO {
+            editor.last().set("allowzero", 1_i64);
+        }
         let rows = Rows { codes, zero_point, scale: 1.0, row_scales: Some(steps) };
         self.done.insert(name.into(), rows.clone());
         rows
