@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import threading
 from collections import Counter
@@ -15,6 +16,12 @@ from case import Case
 from onnx import helper, numpy_helper
 
 SECONDS_FOR_A_CASE = 120
+# Answers that differ from a case's for a known and harmless cause. They do not count as right.
+EXPLAINED = {
+    "builtin: test_log1p_near_negative_one_float64": "doubles are fed as f32, which holds -1",
+    "onnxruntime: test_attention_.*_qk_matmul_bias_.d_mask_causal": "masks with f32's least",
+    "onnxruntime: test_(dft|stft).*": "rounding: about 1e-4 for 0, beside values in thousands",
+}
 
 
 class Driver:
@@ -59,8 +66,11 @@ class Driver:
         counts: Counter[str] = Counter()
         for case in cases:
             verdict, why = self.verdict(case, runner)
+            for pattern, cause in EXPLAINED.items():
+                if verdict == "wrong" and re.fullmatch(pattern, f"{runner}: {case.name}"):
+                    verdict, why = "explained", f"{cause}: {why}"
             counts[verdict] += 1
-            if verdict in ("wrong", "crashed") or (is_verbose and verdict != "right"):
+            if verdict not in ("right", "refused") or (is_verbose and verdict != "right"):
                 print(f"{runner}: {case.name}: {verdict}: {why[:200]}", flush=True)
         print(f"{runner}: of {counts.total()} cases, {dict(counts.most_common())}", flush=True)
         return counts

@@ -1,18 +1,19 @@
 """Checks that a model is written back with nothing lost, whatever fields it has."""
 
 from pathlib import Path
+from random import Random
 from typing import Any
 
 import onnx
 from driver import Driver
 
 
-def fill(message: Any, choice: int, seen: set[str], within: tuple[str, ...] = ()) -> None:
-    """Sets every field to a value that needs its full width. `choice` picks within each `oneof`."""
+def fill(message: Any, random: Random, seen: set[str], within: tuple[str, ...] = ()) -> None:
+    """Sets every field to a value that needs its full width. Of a `oneof`, it picks one."""
     descriptor = message.DESCRIPTOR
+    chosen = [random.choice(group.fields) for group in descriptor.oneofs]
     for field in descriptor.fields:
-        group = field.containing_oneof
-        if group and field != group.fields[choice % len(group.fields)]:
+        if field.containing_oneof and field not in chosen:
             continue
         place = getattr(message, field.name)
         if field.message_type:
@@ -20,7 +21,7 @@ def fill(message: Any, choice: int, seen: set[str], within: tuple[str, ...] = ()
             if len(within) == len(set(within)):
                 inner = place.add() if field.is_repeated else place
                 inner.SetInParent()
-                fill(inner, choice, seen, (*within, descriptor.full_name))
+                fill(inner, random, seen, (*within, descriptor.full_name))
                 seen.add(field.full_name)
             continue
         values = {
@@ -56,17 +57,14 @@ def survives(driver: Driver, path: Path) -> bool:
 
 def check(driver: Driver, models: list[Path]) -> bool:
     seen: set[str] = set()
-    paths = [
-        driver.folder / f"every field {i}.onnx"
-        for i, _ in enumerate(onnx.TypeProto.DESCRIPTOR.fields)
-    ]
-    for choice, path in enumerate(paths):
-        model = onnx.ModelProto()
-        fill(model, choice, seen)
-        model.ir_version = onnx.IR_VERSION
-        path.write_bytes(model.SerializeToString())
+    model, path = onnx.ModelProto(), driver.folder / "every field.onnx"
+    # Each round adds one more of every repeated field, with other choices.
+    for seed in range(3):
+        fill(model, Random(seed), seen)
+    model.ir_version = onnx.IR_VERSION
+    path.write_bytes(model.SerializeToString())
     messages = onnx.ModelProto.DESCRIPTOR.file.message_types_by_name.values()
     missed = field_names(messages) - seen
     print(f"{len(seen)} fields are set, and {len(missed)} are not", *sorted(missed))
-    results = [survives(driver, path) for path in paths + models]
+    results = [survives(driver, each) for each in [path, *models]]
     return all(results) and not missed

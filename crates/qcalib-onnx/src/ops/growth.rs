@@ -21,10 +21,7 @@ fn largest(call: &Call) -> Result<Vec<usize>> {
     let but_last = |index| shape(index).split_last().map_or(&[][..], |(_, rest)| rest);
     let size = |name| call.node.int(name).unwrap_or(1).max(1) as usize;
     Ok(match call.node.op_type() {
-        "OneHot" => {
-            let depth = call.input(1)?.clone().cast(crate::element::Element::I64).integer()?;
-            [shape(0), &extents(&[depth])?].concat()
-        }
+        "OneHot" => [shape(0), &extents(&[call.input(1)?.integer()?])?].concat(),
         "GatherND" => {
             let used = shape(1)
                 .last()

@@ -10,6 +10,7 @@ mod cast;
 mod conv;
 mod delegate;
 mod growth;
+mod indexing;
 mod integer_products;
 mod layout;
 mod machine;

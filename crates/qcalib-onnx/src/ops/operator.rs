@@ -6,8 +6,8 @@ use super::machine::{Machine, contain};
 use super::packed::Packed;
 use super::value::Value;
 use super::{
-    arithmetic, cast, conv, growth, integer_products, layout, movement, pool, products, quantize,
-    recurrent, reduce, resize, select, sequence, unary, weight_blocks,
+    arithmetic, cast, conv, growth, indexing, integer_products, layout, movement, pool, products,
+    quantize, recurrent, reduce, resize, select, sequence, unary, weight_blocks,
 };
 use crate::error::{Error, Result};
 use crate::proto::NodeProto;
@@ -60,6 +60,8 @@ fn kernel(node: &NodeProto) -> Option<(Kernel, &'static str)> {
         ("", "Split") => (Many(movement::split), "axis split num_outputs"),
         ("", "DepthToSpace" | "SpaceToDepth") => (One(movement::shuffle_blocks), "blocksize mode"),
         ("", "Pad") => (One(movement::pad), "mode"),
+        ("", "OneHot") => (Many(indexing::one_hot), "axis"),
+        ("", "ScatterElements") => (One(indexing::scatter_elements), "axis reduction"),
 
         ("", "ReduceL1" | "ReduceL2" | "ReduceLogSum" | "ReduceLogSumExp" | "ReduceMax" | "ReduceMean" | "ReduceMin"
             | "ReduceProd" | "ReduceSum" | "ReduceSumSquare") => (One(reduce::reduce), "axes keepdims noop_with_empty_axes"),
@@ -146,7 +148,7 @@ impl Operator {
             "MatMulInteger" => (codes(1), &[1]),
             "QLinearMatMul" => (codes(3), &[3]),
             "MatMulNBits" if is_known(3) => {
-                (weight_blocks::pack(&call).ok().map(Packed::Floats), &[1, 2, 3])
+                (weight_blocks::pack(&call).ok().map(Packed::Floats), &[1, 2])
             }
             _ => (None, &[]),
         };

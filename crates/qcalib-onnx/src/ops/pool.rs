@@ -72,6 +72,14 @@ pub(super) fn average_pool(call: &mut Call) -> Result<Tensor> {
     let ((window, shape), x) = (prepare(call)?, call.input(0)?);
     let mut sums = fold(&window, x.floats()?, 0.0, |sum, x| sum + x);
     let counts_pads = call.node.flag("count_include_pad");
+    // ONNX's reference counts what `ceil_mode` adds past the pads. PyTorch and ONNX Runtime do not,
+    // and that settles it only for the windows that exporters write.
+    if counts_pads
+        && call.node.flag("ceil_mode")
+        && window.axes.iter().any(|axis| axis.dilation > 1 && axis.overhangs())
+    {
+        return call.unsupported("count_include_pad with a dilated window that ends past the pads");
+    }
     let counted = |axis: &Axis, position: i64| {
         let [front, back] = if counts_pads { axis.pads } else { [0, 0] };
         let taps =

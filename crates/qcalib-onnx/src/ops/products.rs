@@ -59,8 +59,8 @@ pub(super) fn matmul(call: &mut Call) -> Result<Tensor> {
 
 pub(super) fn gemm(call: &mut Call) -> Result<Tensor> {
     let mut a = call.take(0)?;
-    ensure!(a.shape.len() == 2, "expected a matrix, found {:?}", a.shape);
     if call.node.flag("transA") {
+        ensure!(a.shape.len() == 2, "expected a matrix, found {:?}", a.shape);
         a = permuted(&a, &[1, 0]);
     }
     let fresh = pack(call);

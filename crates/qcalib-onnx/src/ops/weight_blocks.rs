@@ -70,7 +70,9 @@ pub(super) fn matmul_n_bits(call: &mut Call) -> Result<Tensor> {
         (Some(Packed::Floats(b)), _) | (_, Some(b)) => b,
         _ => return call.unsupported("its weights"),
     };
-    if call.node.int("accuracy_level") == Some(INT8_INPUTS) {
+    // ONNX Runtime has no such kernel for zero points that are floats.
+    let has_float_zeros = call.optional(3).is_some_and(|zero| zero.element.is_float());
+    if call.node.int("accuracy_level") == Some(INT8_INPUTS) && !has_float_zeros {
         let (mut values, block) = (a.floats()?.to_vec(), call.node.int("block_size").unwrap_or(1));
         values
             .chunks_mut(b.shape[0])

@@ -24,6 +24,11 @@ impl Axis {
         (self.kernel - 1) * self.dilation + 1
     }
 
+    /// Whether the last window ends past the padding.
+    pub(super) fn overhangs(&self) -> bool {
+        (self.output - 1) * self.stride + self.reach() > self.input + self.pads[0] + self.pads[1]
+    }
+
     /// Splits padding between the ends. An odd one goes to the back if `upper`.
     fn share(&mut self, total: i64, upper: bool) {
         let half = total / 2;
@@ -126,6 +131,10 @@ impl Window {
             let full = ((axis.output - 1) * axis.stride + axis.reach()).min(MOST * MOST);
             let full = full + listed("output_padding").unwrap_or(0);
             let wished = listed("output_shape").or(same.map(|_| axis.output * axis.stride));
+            // ONNX's text makes up the difference, and ONNX Runtime does not.
+            if listed("output_shape").is_none() && wished > Some(full) {
+                return call.unsupported("auto_pad with a window that is smaller than its stride");
+            }
             if let Some(wished) = wished {
                 axis.share((full - wished).max(0), same == Some(true));
             }

@@ -15,11 +15,11 @@ use super::engine::{Engine, Visitor};
 use super::exchange::{fault, from_value, to_value};
 use super::library::environment;
 use super::options::RunOptions;
-use crate::error::Result;
+use crate::error::{Result, describe};
 use crate::model::Model;
 use crate::passes::{Guards, make_weights_unsigned, raise_opset};
 use crate::port::Port;
-use crate::proto::ModelProto;
+use crate::proto::{ModelProto, NodeProto};
 use crate::tensor::Tensor;
 
 /// Runs that overlap need a session each, and a session copies the weights. This bounds the copies.
@@ -56,6 +56,7 @@ impl OnnxRuntime {
         let wanted = graph.output.iter().map(|output| output.name().into()).collect();
         let mut seen = HashSet::new();
         graph.output.retain(|output| seen.insert(output.name.clone()));
+        graph.all_nodes().try_for_each(refuse_known_faults)?;
         make_weights_unsigned(graph)?;
         let guards = Guards::add(graph, options.limits.memory, options.limits.loop_steps)?;
         let model = Model::new(proto, Vec::new());
@@ -94,6 +95,21 @@ impl OnnxRuntime {
         self.model.write(&mut bytes)?;
         builder.commit_from_memory(&bytes).map_err(fault)
     }
+}
+
+/// The nodes on which ONNX Runtime 1.32 departs from ONNX's own tests.
+fn refuse_known_faults(node: &NodeProto) -> Result<()> {
+    let is_dilated = node.ints("dilations").is_some_and(|steps| steps.iter().any(|&step| step > 1));
+    let is_same = node.text("auto_pad").is_some_and(|mode| mode.starts_with("SAME"));
+    let what = match node.op_type() {
+        "AveragePool" | "MaxPool" | "LpPool" if is_dilated && is_same => "dilations with auto_pad",
+        "AveragePool" if is_dilated && node.flag("ceil_mode") && node.flag("count_include_pad") => {
+            "dilations with ceil_mode and count_include_pad"
+        }
+        "TreeEnsemble" => "this operator",
+        _ => return Ok(()),
+    };
+    Err(fault(format!("{}: it is not known to compute {what} rightly", describe(node))))
 }
 
 fn spill(model: &Model) -> Result<TempDir> {

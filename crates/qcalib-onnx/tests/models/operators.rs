@@ -106,6 +106,14 @@ fn boxes_are_suppressed_within_each_class() {
 }
 
 #[test]
+fn indices_may_cover_part_of_what_they_scatter_into() {
+    let graph = of_x().integers("at", &[2, 1, 1], &[1, 0]).floats("new", &[2, 1, 1], &[7.0, 8.0]);
+    let graph = graph.node("ScatterElements", "x at new", "y").int("axis", 1);
+    let expected = floats(&[2, 2, 2], &[0.0, 0.0, 7.0, 0.0, 8.0, 0.0, 0.0, 0.0]);
+    gives(&graph, &[floats(&[2, 2, 2], &[0.0; 8])], &expected);
+}
+
+#[test]
 fn quantizing_is_along_axis_1_and_zeros_get_a_scale_of_1() {
     let graph = of_x().floats("s", &[2], &[1.0, 2.0]).node("QuantizeLinear", "x s", "y");
     gives(
