@@ -1,14 +1,15 @@
 """A model with its inputs and right outputs, and how an answer is judged."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import onnx
 import onnxruntime
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
+onnxruntime.set_default_logger_severity(4)
 
 
 @dataclass
@@ -47,7 +48,6 @@ def run_in_onnxruntime(model: onnx.ModelProto, inputs: list[Array]) -> list[Arra
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
-    options.log_severity_level = 4
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     feed = {port.name: array for port, array in zip(session.get_inputs(), inputs, strict=True)}
     return [each if isinstance(each, np.ndarray) else None for each in session.run(None, feed)]

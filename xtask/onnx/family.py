@@ -11,6 +11,8 @@ from case import Array, Case, run_in_onnxruntime
 from onnx import helper, numpy_helper
 
 RANDOM = np.random.default_rng(0)
+FLAG = [None, 1]
+Cases = Iterator[Case]
 
 
 @dataclass
@@ -46,7 +48,7 @@ def family(
     inputs: Iterable[Inputs],
     outputs: int = 1,
     **choices: list[Any],
-) -> Iterator[Case]:
+) -> Cases:
     """The cases that ONNX Runtime accepts, with its answers. A choice of None is left out."""
     combinations = itertools.product(
         operators.split(), opsets, enumerate(inputs), *choices.values()

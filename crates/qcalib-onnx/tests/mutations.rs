@@ -4,8 +4,7 @@
 //! program of its own, since it counts the panics that the runner would catch.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
-use std::{env, fs, panic};
+use std::{env, fs, panic, thread};
 
 use qcalib_onnx::{Extent, Model, Port, Result, RunOptions, Session, Tensor};
 use testkit::Rng;
@@ -111,6 +110,7 @@ fn run(bytes: &[u8]) -> Result<Vec<Tensor>> {
 
 #[test]
 fn mutated_models_are_run_or_refused() {
+    const WORKERS: usize = 6;
     static PANICS: AtomicUsize = AtomicUsize::new(0);
     let report = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
@@ -118,23 +118,28 @@ fn mutated_models_are_run_or_refused() {
         report(panic);
     }));
     let count = env::var("QCALIB_MUTATIONS").map_or(600, |count| count.parse().unwrap());
-    let (seeds, mut rng, mut ran, mut slowest) = (seeds(), Rng::new(1), 0, Duration::ZERO);
+    let seeds = seeds();
     seeds[..5].iter().for_each(|seed| drop(run(seed).unwrap()));
-    for index in 0..count {
-        let (mut bytes, before, start) =
-            (seeds[index % seeds.len()].clone(), PANICS.load(Ordering::Relaxed), Instant::now());
-        mutate(&mut bytes, &mut rng);
+    let runs = |&index: &usize| {
+        let (mut bytes, before) =
+            (seeds[index % seeds.len()].clone(), PANICS.load(Ordering::Relaxed));
+        mutate(&mut bytes, &mut Rng::new(index as u64));
         let outcome = run(&bytes);
-        slowest = slowest.max(start.elapsed());
-        ran += usize::from(outcome.is_ok());
         if PANICS.load(Ordering::Relaxed) > before {
-            println!("mutation {index}: {:?}", outcome.err());
+            println!("mutation {index}: {:?}", outcome.as_ref().err());
         }
-    }
-    println!(
-        "{count} mutations of {} models: {ran} ran, and the slowest took {slowest:?}",
-        seeds.len()
-    );
+        outcome.is_ok()
+    };
+    // A run of so small a model mostly waits for its thread to start.
+    let ran: usize = thread::scope(|scope| {
+        let share =
+            |first| scope.spawn(move || (first..count).step_by(WORKERS).filter(runs).count());
+        Vec::from_iter((0..WORKERS).map(share))
+            .into_iter()
+            .map(|worker| worker.join().unwrap())
+            .sum()
+    });
+    println!("{count} mutations of {} models: {ran} ran, and the others were refused", seeds.len());
     assert_eq!(PANICS.load(Ordering::Relaxed), 0);
     assert!(ran > count / 20, "only {ran} reached the end");
 }

@@ -15,6 +15,8 @@ mod outputs;
 #[cfg(feature = "photos")]
 mod photos;
 mod quantize;
+#[cfg(feature = "model")]
+mod runner;
 #[cfg(feature = "text")]
 mod text;
 mod workspace;

@@ -127,6 +127,10 @@ impl Raise {
                 }
                 while node.output.pop_if(|name| name.is_empty()).is_some() {}
             }
+            // From opset 13, ONNX's checker fails on the default.
+            "MeanVarianceNormalization" if node_mut.attribute("axes").is_none() => {
+                node.set("axes", vec![0i64, 2, 3])
+            }
             "RoiAlign" if self.crosses(16) => {
                 node.set("coordinate_transformation_mode", "output_half_pixel")
             }

@@ -9,9 +9,13 @@ use crate::ops::{Machine, Operator, Value};
 use crate::port::Port;
 use crate::proto::{GraphProto, NodeProto, TensorProto};
 
+/// Packing saves each run some time, for a second copy of the weights. A large
+/// model needs the memory more.
+const MOST_PACKED_BYTES: u64 = 1 << 30;
+
 /// The graph's nodes are in order, and its outputs are the wanted tensors.
 pub(super) fn plan(graph: &GraphProto, inputs: &[Port], machine: Machine) -> Result<Plan> {
-    let mut planner = Planner { scopes: Vec::new(), slots: 0, machine };
+    let mut planner = Planner { scopes: Vec::new(), slots: 0, packed: 0, machine };
     let inputs = Vec::from_iter(inputs.iter().map(|port| port.name.as_str()));
     let main = planner.block(graph, &inputs)?;
     Ok(Plan { main, slots: planner.slots })
@@ -27,6 +31,8 @@ struct Planner<'a> {
     /// From the main graph inwards.
     scopes: Vec<HashMap<&'a str, Binding<'a>>>,
     slots: usize,
+    /// The bytes of weights that have been packed.
+    packed: u64,
     /// It holds the constants that were computed.
     machine: Machine<'a>,
 }
@@ -39,6 +45,10 @@ impl<'a> Planner<'a> {
         self.scopes.push(stored.collect());
         let inputs = inputs.iter().map(|name| self.new_slot(name)).collect();
         let (readers, producers) = (graph.readers(), graph.producers());
+        let mut sparse = graph.sparse_initializer.iter().flat_map(|sparse| &sparse.values);
+        if let Some(nodes) = sparse.find_map(|values| readers.get(values.name())) {
+            return Err(Error::unsupported(&graph.node[nodes[0]], "sparse weights"));
+        }
         let results: HashSet<_> = graph.output.iter().map(|output| output.name()).collect();
         // Each wanted tensor is handed over as soon as the nodes before this index have run.
         let mut wanted = vec![Vec::new(); graph.node.len() + 1];
@@ -86,10 +96,6 @@ impl<'a> Planner<'a> {
             "Loop" | "Scan" => self.control(node, &["body"])?,
             _ => {
                 let mut operator = Box::new(Operator::new(node.clone())?);
-                let known = |source: &Source| match source {
-                    Source::Constant(value) => Some(value.clone()),
-                    _ => None,
-                };
                 let constants: Option<Vec<_>> = inputs.iter().map(known).collect();
                 let is_random = node.op_type().starts_with("Random") || node.is("Multinomial");
                 // A node that fails here may be in a branch that is never taken.
@@ -100,20 +106,24 @@ impl<'a> Planner<'a> {
                     self.bind(node, values);
                     return Ok(None);
                 }
-                let constants = inputs.iter().map(|source| known(source).unwrap_or_default());
-                for &index in operator.pack(constants.collect(), self.machine) {
-                    inputs
-                        .iter_mut()
-                        .skip(index)
-                        .take(1)
-                        .for_each(|input| *input = Source::Constant(Value::Absent));
-                }
+                self.pack(&mut operator, &mut inputs);
                 Action::Compute(operator)
             }
         };
         let outputs =
             node.output.iter().map(|name| (!name.is_empty()).then(|| self.new_slot(name)));
         Ok(Some(Step::new(action, inputs, outputs.collect())))
+    }
+
+    fn pack(&mut self, operator: &mut Operator, inputs: &mut [Source]) {
+        if self.packed >= MOST_PACKED_BYTES {
+            return;
+        }
+        let constants = inputs.iter().map(|source| known(source).unwrap_or_default());
+        for &index in operator.pack(constants.collect(), self.machine) {
+            let weights = std::mem::replace(&mut inputs[index], Source::Constant(Value::Absent));
+            self.packed += known(&weights).unwrap_or_default().byte_len();
+        }
     }
 
     fn control(&mut self, node: &'a NodeProto, names: &[&str]) -> Result<Action> {
@@ -162,6 +172,10 @@ impl<'a> Planner<'a> {
         let bindings = values.into_iter().map(|value| Binding::Ready(Source::Constant(value)));
         self.scope().extend(node.output.iter().map(String::as_str).zip(bindings));
     }
+}
+
+fn known(source: &Source) -> Option<Value> {
+    if let Source::Constant(value) = source { Some(value.clone()) } else { None }
 }
 
 /// A tensor of a type that another runner may have is not a damaged one.
