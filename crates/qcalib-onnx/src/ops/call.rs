@@ -83,6 +83,13 @@ pub(super) fn marked(axes: &[i64], rank: usize) -> Result<Vec<bool>> {
     Ok(marks)
 }
 
+/// The listed axes, counted from the front. None may come twice.
+pub(super) fn distinct(axes: &[i64], rank: usize) -> Result<Vec<usize>> {
+    let count = marked(axes, rank)?.into_iter().filter(|&is_listed| is_listed).count();
+    ensure!(count == axes.len(), "the axes {axes:?} repeat");
+    axes.iter().map(|&axis| position(axis, rank)).collect()
+}
+
 pub(super) fn extents(values: &[i64]) -> Result<Vec<usize>> {
     ensure!(values.iter().all(|&value| value >= 0), "expected sizes, found {values:?}");
     Ok(values.iter().map(|&value| value.try_into().unwrap_or(usize::MAX)).collect())

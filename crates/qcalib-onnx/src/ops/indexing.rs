@@ -16,6 +16,12 @@ pub(super) fn one_hot(call: &mut Call) -> Result<Vec<Value>> {
     pass_on_checked(call)
 }
 
+/// A far coordinate would overflow in rten. Past ±4, every one reads the zeros outside the image.
+pub(super) fn grid_sample(call: &mut Call) -> Result<Vec<Value>> {
+    call.inputs[1] = call.take(1)?.map_floats(|x| x.clamp(-4.0, 4.0)).into();
+    pass_on_checked(call)
+}
+
 /// rten goes astray if the indices cover only part of another axis, so it is given one axis alone.
 pub(super) fn scatter_elements(call: &mut Call) -> Result<Tensor> {
     let (x, indices, updates) = (call.take(0)?, call.take(1)?, call.take(2)?);

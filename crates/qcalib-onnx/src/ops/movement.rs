@@ -1,7 +1,7 @@
 //! Operators that only move values, for every element type.
 
 use super::broadcast::{common_shape, strided, strides};
-use super::call::{Call, around, extents, marked, position};
+use super::call::{Call, around, distinct, extents, position};
 use super::machine::Machine;
 use super::value::Value;
 use crate::error::{Result, ensure};
@@ -109,9 +109,8 @@ pub(super) fn transpose(call: &mut Call) -> Result<Tensor> {
     let x = call.input(0)?;
     let rank = x.shape.len();
     let order = call.node.ints("perm").map_or_else(|| (0..rank as i64).rev().collect(), Vec::from);
-    let is_whole = order.len() == rank && !marked(&order, rank)?.contains(&false);
-    ensure!(is_whole, "{order:?} is no order of {rank} axes");
-    Ok(permuted(x, &extents(&order)?))
+    ensure!(order.len() == rank, "{order:?} is no order of {rank} axes");
+    Ok(permuted(x, &distinct(&order, rank)?))
 }
 
 pub(super) fn expand(call: &mut Call) -> Result<Tensor> {
@@ -156,16 +155,16 @@ pub(super) fn slice(call: &mut Call) -> Result<Tensor> {
     let ends = call.list(2, "ends")?.unwrap_or_default();
     let axes = call.list(3, "axes")?.unwrap_or_else(|| (0..starts.len() as i64).collect());
     let steps = call.list(4, "steps")?.unwrap_or_else(|| vec![1; starts.len()]);
-    let named = marked(&axes, x.shape.len())?.into_iter().filter(|&is_named| is_named).count();
+    let axes = distinct(&axes, x.shape.len())?;
     let lengths = [starts.len(), ends.len(), axes.len(), steps.len()];
     ensure!(
-        lengths == [named; 4] && !steps.contains(&0),
+        lengths == [axes.len(); 4] && !steps.contains(&0),
         "the axes {axes:?} and steps {steps:?} do not suit the bounds"
     );
     let (mut shape, mut strides, mut offset) =
         (x.shape.clone(), strides(&x.shape, x.shape.len()), 0);
     for (index, &step) in steps.iter().enumerate() {
-        let axis = position(axes[index], shape.len())?;
+        let axis = axes[index];
         let (extent, back) = (shape[axis] as i64, i64::from(step < 0));
         let within = |at: i64, least: i64| {
             (if at < 0 { at + extent } else { at }).max(least).min(extent - back)

@@ -61,6 +61,7 @@ fn kernel(node: &NodeProto) -> Option<(Kernel, &'static str)> {
         ("", "DepthToSpace" | "SpaceToDepth") => (One(movement::shuffle_blocks), "blocksize mode"),
         ("", "Pad") => (One(movement::pad), "mode"),
         ("", "OneHot") => (Many(indexing::one_hot), "axis"),
+        ("", "GridSample") => (Many(indexing::grid_sample), "align_corners mode padding_mode"),
         ("", "ScatterElements") => (One(indexing::scatter_elements), "axis reduction"),
 
         ("", "ReduceL1" | "ReduceL2" | "ReduceLogSum" | "ReduceLogSumExp" | "ReduceMax" | "ReduceMean" | "ReduceMin"

@@ -1,6 +1,6 @@
 //! `Resize` in every mode, one axis at a time.
 
-use super::call::{Call, around, extents, position};
+use super::call::{Call, around, distinct, extents};
 use super::movement::pick;
 use crate::element::Element;
 use crate::error::{Result, ensure};
@@ -20,7 +20,7 @@ struct Stretch {
 
 fn stretches(call: &Call, shape: &[usize]) -> Result<Vec<Stretch>> {
     let axes = call.node.ints("axes").map_or_else(|| (0..shape.len() as i64).collect(), Vec::from);
-    let axes = axes.iter().map(|&axis| position(axis, shape.len())).collect::<Result<Vec<_>>>()?;
+    let axes = distinct(&axes, shape.len())?;
     let given = |index| call.optional(index).filter(|input| input.len() > 0);
     let lengths = Vec::from_iter(axes.iter().map(|&axis| shape[axis] as f32));
     let (mut scales, mut sizes);

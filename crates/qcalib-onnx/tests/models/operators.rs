@@ -61,6 +61,14 @@ fn cubic_resize_is_not_linear() {
 }
 
 #[test]
+fn an_axis_cannot_be_resized_twice() {
+    let graph = of_x().opset(18).floats("s", &[2], &[0.5, 0.5]).node("Resize", "x _ s", "y");
+    let outcome =
+        try_run(&graph.ints("axes", &[0, -1]), &[floats(&[4], &[0.0; 4])], &RunOptions::default());
+    assert_says(outcome, &["Resize node y", "repeat"]);
+}
+
+#[test]
 fn a_recurrent_layer_stops_at_each_sequence_s_length() {
     // With weights of 0 and a large bias on one gate, the states follow simple rules.
     let layer = |operator, gates: usize, bias: &[f32]| {
@@ -111,6 +119,13 @@ fn indices_may_cover_part_of_what_they_scatter_into() {
     let graph = graph.node("ScatterElements", "x at new", "y").int("axis", 1);
     let expected = floats(&[2, 2, 2], &[0.0, 0.0, 7.0, 0.0, 8.0, 0.0, 0.0, 0.0]);
     gives(&graph, &[floats(&[2, 2, 2], &[0.0; 8])], &expected);
+}
+
+#[test]
+fn a_sample_from_far_outside_is_zero() {
+    let graph = of_x().floats("grid", &[1, 1, 2, 2], &[3e30, 0.0, 0.0, 0.0]);
+    let (graph, x) = (graph.node("GridSample", "x grid", "y"), floats(&[1, 1, 1, 1], &[5.0]));
+    builtin_gives(&graph, &[x], &floats(&[1, 1, 1, 2], &[0.0, 5.0]));
 }
 
 #[test]
