@@ -86,6 +86,9 @@ fn foreign(path: &Path, start: &[u8]) -> Option<&'static str> {
         [0x1f, 0x8b, ..] => "compressed with gzip: unpack it first",
         [b'G', b'G', b'U', b'F', ..] => "a GGUF file: use the checkpoint's safetensors form",
         [0x89, b'H', b'D', b'F', ..] => "an HDF5 file: save its arrays as safetensors or .npz",
+        [0xff, 0xd8, 0xff, ..] | [0x89, b'P', b'N', b'G', ..] => {
+            "a photo, which can only be a model's feed"
+        }
         _ if has_extension(path, "onnx") => {
             "an ONNX model, not a file of tensors. Use `calibrate FEEDS --model MODEL.onnx`, \
              `quantize MODEL.onnx --data FEEDS` or `compare MODEL.onnx OTHER.onnx --data FEEDS`"

@@ -8,6 +8,7 @@
 //! | keep attention masks, or skip NaNs | [`Filter`] |
 //! | learn what a range will cost | [`Distribution::estimate`], [`Distribution::outlier`] |
 //! | smooth a layer, and round its weights against its inputs | [`layer`] |
+//! | measure it, on a second pass | [`Meter`] |
 //! | collect on several machines | [`Collector::merge`], [`qcal`] |
 //! | run the classic 2048-bin entropy calibration | [`Histogram`], [`rebin`], [`kl_search`] |
 #![no_std]
@@ -24,6 +25,7 @@ mod distribution;
 mod error;
 mod histogram;
 pub mod layer;
+mod meter;
 mod method;
 pub mod qcal;
 mod tally;
@@ -34,5 +36,6 @@ pub use distribution::{Distribution, Estimate, Filter, Outlier, unclipped};
 pub use error::Error;
 pub use gi_intrinsics::{Backend, Cpu, Error as CpuError, bf16, f16};
 pub use histogram::{FirstBin, Histogram, KlThreshold, kl_search, rebin};
+pub use meter::{Meter, Reading};
 pub use method::Method;
-pub use qkernels::{Axis, Float, Grid, Range};
+pub use qkernels::{Axis, Float, Grid, Range, Rounding};

@@ -168,6 +168,7 @@ fn inputs_that_do_not_add_up_are_refused() {
     ] {
         work.run(&format!("calibrate {feeds} --model m.onnx")).rejects_input(&[words]);
     }
+    work.run("calibrate files --model m.onnx --preprocess imagenet").ok().says(&["was not used"]);
     work.write("m.onnx", model("1"));
     work.run("calibrate files --model m.onnx --batch-size 2").rejects_input(&["batch size at 1"]);
 }

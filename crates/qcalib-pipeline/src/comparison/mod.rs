@@ -1,5 +1,6 @@
 //! How far the tensors of one dump are from those of another.
 
+mod keep;
 mod pairs;
 mod result;
 mod tally;

@@ -9,11 +9,12 @@ use qcalib::{Collector, Filter};
 use qcalib_io::natural_key;
 use qstats::RunningComparison;
 
+use super::keep::Keep;
 use super::pairs::{Both, Pairs};
 use super::result::ComparedTensor;
 use crate::error::{Context, Result};
 use crate::job::Job;
-use crate::tensors::{Keep, NonFinite};
+use crate::tensors::NonFinite;
 
 /// One tensor on its way through the passes.
 struct Tally {

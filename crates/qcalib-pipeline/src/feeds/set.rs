@@ -26,6 +26,8 @@ pub(crate) struct Feeds {
     paths: Vec<PathBuf>,
     skipped: Skipped,
     description: String,
+    has_photos: bool,
+    has_text: bool,
 }
 
 /// What some paths hold, with the headers of the arrays read.
@@ -40,8 +42,9 @@ impl Feeds {
     pub(crate) fn open(job: Job, options: &FeedOptions, ports: &[Port]) -> Result<Self> {
         let _span = tracing::info_span!("open the feeds").entered();
         check(options, ports)?;
-        let (parts, paths, skipped, description) = Default::default();
-        let mut feeds = Self { ports: ports.into(), parts, paths, skipped, description };
+        let (parts, paths, skipped, description, has_photos, has_text) = Default::default();
+        let mut feeds =
+            Self { ports: ports.into(), parts, paths, skipped, description, has_photos, has_text };
         let data = feeds.find(&options.data, options)?;
 
         let (mut renamed, mut named) = (HashMap::new(), Vec::new());
@@ -77,6 +80,14 @@ impl Feeds {
             bail!("{feeds}: the input {name} is missing: give it with `--input {name}=SOURCE`");
         }
         feeds.check_lengths()?;
+        for (flag, kind, is_given, is_used) in [
+            ("--preprocess", "photo", options.preprocess.is_some(), feeds.has_photos),
+            ("--tokenizer", "text", options.tokenizer.is_some(), feeds.has_text),
+        ] {
+            if is_given && !is_used {
+                job.note(format_args!("{flag} was not used: there are no {kind} files in {feeds}"));
+            }
+        }
         let given = feeds.given(0)?;
         let made = ports.iter().filter(|port| given.iter().all(|(name, _)| *name != port.name));
         if let names @ [_, ..] = &Vec::from_iter(made.map(|port| &port.name))[..] {
@@ -90,6 +101,8 @@ impl Feeds {
         let bundles = Bundle::all(&located, &mut self.paths, &mut self.skipped)?;
         let Located { test_data, photos, texts, strays, .. } = located;
         self.skipped.extend(strays);
+        self.has_photos |= !photos.is_empty();
+        self.has_text |= !texts.is_empty();
         self.paths.extend(test_data.iter().chain(&photos).chain(&texts).cloned());
         self.paths.extend(options.tokenizer.clone());
         if let Some(Preprocess::Config(path)) = &options.preprocess {

@@ -1,6 +1,6 @@
 //! Chooses each tensor's ranges, and keeps what the outputs say about it.
 
-use qcalib::{Cpu, Distribution, Estimate, Grid, Method, Range};
+use qcalib::{Cpu, Distribution, Estimate, Grid, Meter, Method, Range};
 
 use super::mixture::crushed_share;
 use super::plan::{Needs, Plan};
@@ -11,7 +11,7 @@ use super::result::{
 use super::{measure, warnings};
 use crate::error::{Result, ensure};
 use crate::job::Job;
-use crate::tensors::{Keep, Seen, Tensors};
+use crate::tensors::{Seen, Tensors};
 
 /// Bars in a tensor's plot.
 const PLOT_BINS: usize = 96;
@@ -30,7 +30,7 @@ pub(crate) fn choose_all(job: Job, source: &mut Tensors, plan: Plan) -> Result<C
     }
     ensure!(!tensors.is_empty(), "{}: no tensor holds a finite value", source.description());
     if let Some(dump) = source.dump() {
-        measure::measure(job, dump, plan.scheme.grid(), &mut tensors)?;
+        measure::measure(job, dump, &mut tensors)?;
     }
     for tensor in tensors.iter_mut().filter(|_| plan.needs >= Needs::Warnings) {
         tensor.warnings = warnings::of(tensor, plan);
@@ -107,7 +107,7 @@ fn choose(
     let whole = kept.whole();
     let ranges = kept.ranges(cpu, plan.scheme.method, plan.scheme.grid())?;
     let quantizer = Quantizer::new(&ranges, plan.scheme, plan.rounding)?;
-    let overflows = quantizer.restore_ends(cpu, &ranges)?.iter().flatten().any(|x| x.is_infinite());
+    let overflows = quantizer.overflows(cpu, &ranges)?;
     let mut tensor = CalibratedTensor {
         name: name.into(),
         statistics: Statistics {
@@ -126,14 +126,14 @@ fn choose(
         axis: plan.axis.filter(|_| matches!(kept, Kept::Channels(_))),
         cost: Cost::UNKNOWN,
         warnings: Vec::new(),
-        second_pass: None,
+        meter: None,
         outlier: None,
         crushed: None,
         dead_channels: Vec::new(),
         detail: None,
     };
     if plan.needs >= Needs::Measurements && reread {
-        tensor.second_pass = Some(Keep::of(whole));
+        tensor.meter = Some(Meter::new(whole, &tensor.ranges, plan.scheme.grid(), plan.rounding)?);
     } else if plan.needs >= Needs::Warnings {
         tensor.cost = kept.estimate(cpu, &tensor.ranges, plan.scheme.grid())?;
     }

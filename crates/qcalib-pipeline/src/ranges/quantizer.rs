@@ -54,29 +54,17 @@ impl Quantizer {
         })?)
     }
 
-    /// What the ends of each channel's range become.
-    pub(crate) fn restore_ends(&self, cpu: Cpu, ranges: &[Range]) -> Result<Vec<[f32; 2]>> {
-        let mut ends = vec![[0.0; 2]; ranges.len()];
-        for (channel, (range, ends)) in ranges.iter().zip(&mut ends).enumerate() {
-            self.restore(cpu, &[range.low(), range.high()], channel, &mut [0; 2], ends)?;
-        }
-        Ok(ends)
-    }
-
-    /// Quantizes values of one channel into `codes`, and turns those back into floats.
-    pub(crate) fn restore(
-        &self,
-        cpu: Cpu,
-        x: &[f32],
-        channel: usize,
-        codes: &mut [u8],
-        out: &mut [f32],
-    ) -> Result<()> {
+    /// Whether an end of a channel's range is infinite once restored.
+    pub(crate) fn overflows(&self, cpu: Cpu, ranges: &[Range]) -> Result<bool> {
+        let (mut restored, mut overflows) = ([0.0_f32; 2], false);
         with_params!(self, |params| {
-            let codes = cast_slice_mut(codes);
-            quantize(cpu, x, params[channel], codes)?;
-            dequantize(cpu, codes, params[channel], out)?;
+            for (range, &channel) in ranges.iter().zip(params) {
+                let mut codes = [0; 2];
+                quantize(cpu, &[range.low(), range.high()], channel, &mut codes)?;
+                dequantize(cpu, &codes, channel, &mut restored)?;
+                overflows |= restored.iter().any(|end| end.is_infinite());
+            }
         });
-        Ok(())
+        Ok(overflows)
     }
 }

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use qcalib::{Backend, Method, Outlier, Range};
+use qcalib::{Backend, Meter, Method, Outlier, Range};
 
 use super::quantizer::Quantizer;
 use crate::scheme::Scheme;
-use crate::tensors::Keep;
 
 /// The ranges that a job chose, and what they cost.
 #[derive(Clone, Debug)]
@@ -41,8 +40,8 @@ pub struct CalibratedTensor {
     /// What is wrong with it, and what to do about that.
     pub warnings: Vec<String>,
     pub(crate) quantizer: Quantizer,
-    /// The values that the second pass is to measure, if any.
-    pub(crate) second_pass: Option<Keep>,
+    /// Until the second pass, if that is to measure this tensor.
+    pub(crate) meter: Option<Meter>,
     pub(crate) outlier: Option<Outlier>,
     /// The share of its values that are far too small for its scale, if it joins two kinds.
     pub(crate) crushed: Option<f64>,

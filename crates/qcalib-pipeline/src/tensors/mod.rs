@@ -6,13 +6,11 @@ mod block;
 mod catalog;
 mod dump;
 mod gather;
-mod keep;
 mod source;
 
 pub(crate) use block::{BLOCK_VALUES, Block, Piece};
 pub(crate) use catalog::{Catalog, Rules};
 pub(crate) use dump::Dump;
 pub(crate) use gather::{NonFinite, Seen};
-pub(crate) use keep::Keep;
 pub use source::Source;
 pub(crate) use source::Tensors;

@@ -25,7 +25,8 @@ pub enum Source {
     /// `.safetensors`, `.npy`, `.npz` or `.qcal` files, a checkpoint's index, or folders of those.
     /// Tensors of one name are batches of one tensor.
     Files(Vec<PathBuf>),
-    /// The float inputs and node outputs of a model, when it is run on these feeds.
+    /// The float inputs and node outputs of a model, when it is run on these feeds. The run's
+    /// threads are the job's.
     #[cfg(feature = "model")]
     Model(qcalib_onnx::Model, FeedOptions, qcalib_onnx::RunOptions),
 }

@@ -46,13 +46,13 @@ pub fn unclipped(range: Range, grid: Grid) -> Range {
 /// Sums over the values x and their restored copies y.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct ErrorSums {
-    count: f64,
-    clipped: f64,
-    xx: f64,
-    xy: f64,
-    yy: f64,
+    pub(crate) count: f64,
+    pub(crate) clipped: f64,
+    pub(crate) xx: f64,
+    pub(crate) xy: f64,
+    pub(crate) yy: f64,
     /// Σ(x − y)², kept apart because it would cancel out of the others.
-    noise: f64,
+    pub(crate) noise: f64,
 }
 
 impl ErrorSums {

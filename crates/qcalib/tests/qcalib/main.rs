@@ -7,5 +7,6 @@ mod distribution;
 mod faults;
 mod histogram;
 mod layer;
+mod meter;
 mod methods;
 mod qcal;

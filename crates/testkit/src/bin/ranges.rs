@@ -7,7 +7,8 @@ use anyhow::Result;
 use gi_intrinsics::{Cpu, bf16, f16};
 use qcalib::layer::{Hessian, InputScale, Moments, Rounder, Smoother, Weights, bias_correction};
 use qcalib::{
-    Axis, ChannelCollector, Collector, Filter, FirstBin, Float, Grid, Histogram, Method, Range,
+    Axis, ChannelCollector, Collector, Filter, FirstBin, Float, Grid, Histogram, Meter, Method,
+    Range, Rounding,
 };
 
 const METHODS: [Method; 4] = [Method::MSE, Method::MIN_MAX, Method::KL, Method::PERCENTILE];
@@ -20,6 +21,7 @@ fn main() -> Result<()> {
     for (name, x) in testkit::samples::tensors()? {
         println!("{name}");
         calibrate(cpu, &x, &METHODS)?;
+        measure(cpu, &x)?;
         let halves: Vec<f16> =
             x.iter().map(|&x| f16::from_f32(x).clamp(f16::MIN, f16::MAX)).collect();
         calibrate(cpu, &halves, &[])?;
@@ -70,6 +72,18 @@ fn calibrate<F: Float>(cpu: Cpu, x: &[F], others: &[Method]) -> Result<()> {
     histogram.accumulate(cpu, x)?;
     let found = qcalib::kl_search(cpu, histogram.counts(), histogram.bin_width(), FirstBin::Keep)?;
     println!("  kl_search {:016x}", found.threshold.to_bits());
+    Ok(())
+}
+
+/// Prints the one measured figure that is not a sum of floats.
+fn measure(cpu: Cpu, x: &[f32]) -> Result<()> {
+    let mut seen = Collector::new();
+    seen.observe(cpu, x)?;
+    let values = seen.distribution(Filter::default())?;
+    let range = values.range(cpu, Method::MSE, Grid::I8)?;
+    let meter = Meter::new(&values, &[range], Grid::I8, Rounding::Even)?;
+    let reading = meter.read(cpu, x, Axis::new(1, 1, x.len())?, 0)?;
+    println!("  clipped {:016x}", reading.cost().clip_rate.to_bits());
     Ok(())
 }
 
