@@ -112,7 +112,7 @@ impl Tokenizer {
 }
 
 fn decode(bytes: &[u8]) -> Result<&str> {
-    ensure!(!bytes.contains(&0), "this is UTF-16, or not text at all: save it as UTF-8");
+    ensure!(!bytes.contains(&0), "it holds NUL bytes, as UTF-16 does: save it as plain UTF-8");
     match str::from_utf8(bytes) {
         Ok(text) => Ok(text.trim_start_matches('\u{feff}')),
         Err(error) => {

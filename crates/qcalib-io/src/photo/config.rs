@@ -47,7 +47,10 @@ struct Config {
 }
 
 #[derive(Clone, Copy, Deserialize)]
-#[serde(untagged, expecting = "a size is a number, a height and a width, or a shortest_edge")]
+#[serde(
+    untagged,
+    expecting = "a size is an integer, or has integers for height and width or for shortest_edge"
+)]
 enum Sides {
     Lone(NonZeroU32),
     Both { height: NonZeroU32, width: NonZeroU32 },

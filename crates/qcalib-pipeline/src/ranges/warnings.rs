@@ -74,7 +74,7 @@ pub(crate) fn of(tensor: &CalibratedTensor, plan: Plan) -> Vec<String> {
             "it joins values of very different sizes: {:.0}% of them are too small for its step of \
              {}, and most of those become 0. If it is a Concat, such as of boxes and scores, keep it \
              in float or quantize its parts apart",
-            100.0 * share,
+            (100.0 * share).floor(),
             number(tensor.scales()[0])
         ));
     }
