@@ -122,6 +122,7 @@ pub fn quantize<F: Float, Q: Code>(
     let middle = Q::LEAST + 0x8000;
     let op = Quantize {
         scale: params.scale,
+        reciprocal: (1e-18..1e18).contains(&params.scale).then_some(1.0 / params.scale),
         steps: [params.least, params.greatest].map(|end| (end - params.zero_point) as f32),
         away: (params.rounding == Rounding::Away).into(),
         zero: params.zero_point - middle,
@@ -133,6 +134,8 @@ pub fn quantize<F: Float, Q: Code>(
 #[derive(Clone, Copy)]
 struct Quantize {
     scale: f32,
+    /// Only for scales at which no step of [`divide`] overflows, or underflows next to a tie.
+    reciprocal: Option<f32>,
     /// The least and greatest distance from the zero point.
     steps: [f32; 2],
     /// 1 if ties go away from zero, as in `round_away`; otherwise 0.
@@ -146,15 +149,37 @@ impl<F: Float> Elementwise<&[F]> for Quantize {
 
     #[inline(always)]
     fn block<S: Simd>(&self, simd: S, _: usize, x: &[F], out: &mut [i16]) {
+        let (scale, [least, greatest]) = (simd.splat(self.scale), self.steps);
         let [a, b, c, d] = quarters!(simd, |at| {
-            let steps = simd.load_as::<f32, F>(x, at) / simd.splat(self.scale);
-            let steps = steps.unordered(steps).select(simd.splat(0.0), steps);
-            let steps = steps.max(simd.splat(self.steps[0])).min(simd.splat(self.steps[1]));
+            let x = simd.load_as::<f32, F>(x, at);
+            let x = x.unordered(x).select(simd.splat(0.0), x);
+            let steps = match self.reciprocal {
+                Some(reciprocal) if S::FUSED => {
+                    let x = x.max(simd.splat(least) * scale).min(simd.splat(greatest) * scale);
+                    divide(x, scale, simd.splat(reciprocal))
+                }
+                _ => (x / scale).max(simd.splat(least)).min(simd.splat(greatest)),
+            };
             (steps | simd.splat(self.away).cast()).round_to_i32() + simd.splat(self.zero)
         });
         (Vector::narrow([a, b]) ^ simd.splat(self.flip)).store(out, 0);
         (Vector::narrow([c, d]) ^ simd.splat(self.flip)).store(out, simd.lanes::<i16>());
     }
+}
+
+/// `x / scale`, correctly rounded, by fused multiply-adds. The first correction brings the quotient
+/// within one unit in the last place, and from there Markstein's theorem makes the second exact.
+#[inline(always)]
+fn divide<S: Simd>(
+    x: Vector<f32, S>,
+    scale: Vector<f32, S>,
+    reciprocal: Vector<f32, S>,
+) -> Vector<f32, S> {
+    let mut quotient = x * reciprocal;
+    for _ in 0..2 {
+        quotient = quotient.mul_add(-scale, x).mul_add(reciprocal, quotient);
+    }
+    quotient
 }
 
 /// `(code − zero_point) as f32 * scale` for each element. The result may be infinite.

@@ -12,11 +12,13 @@
 //!     .bytes();
 //! ```
 
+mod outline;
 #[allow(dead_code)]
 #[path = "../../qcalib-onnx/src/proto/mod.rs"]
 mod proto;
 
 use bytemuck::Pod;
+pub use outline::{Node, Outline};
 use prost::Message;
 use proto::{
     AttributeProto, Dimension, Entry, FunctionProto, GraphProto, ModelProto, NodeProto,

@@ -16,6 +16,8 @@ mod outputs;
 mod photos;
 mod quantize;
 #[cfg(feature = "model")]
+mod quantized;
+#[cfg(feature = "model")]
 mod runner;
 #[cfg(feature = "text")]
 mod text;

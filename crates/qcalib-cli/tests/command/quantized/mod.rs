@@ -1,0 +1,7 @@
+//! `quantize` and `compare` of ONNX models.
+
+mod accuracy;
+mod case;
+mod forms;
+mod graphs;
+mod usage;
