@@ -37,10 +37,15 @@ pub fn collect(job: Job, options: &CollectOptions) -> Result<Vec<String>> {
     let mut tensors = Tensors::open(job, &options.source, &options.selection, None)?;
     let mut sink = Sink::open(&options.output, &tensors.paths())?;
     let non_finite = NonFinite::from_flag(options.skip_non_finite);
-    let seen = tensors.gather(job, non_finite, |name, seen, _| match seen {
-        Seen::Whole(collector) => Ok((name.to_owned(), collector)),
-        Seen::Channels(_) => unreachable!("no axis was given"),
-    })?;
+    let seen = tensors.gather(
+        job,
+        non_finite,
+        |_| true,
+        |name, seen, _| match seen {
+            Seen::Whole(collector) => Ok((name.to_owned(), collector)),
+            Seen::Channels(_) => unreachable!("no axis was given"),
+        },
+    )?;
     job.tell("skipped", &tensors.skipped());
 
     let _span = tracing::info_span!("write").entered();

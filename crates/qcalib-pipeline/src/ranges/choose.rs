@@ -1,5 +1,7 @@
 //! Chooses each tensor's ranges, and keeps what the outputs say about it.
 
+use std::collections::HashSet;
+
 use qcalib::{Cpu, Distribution, Estimate, Grid, Meter, Method, Range};
 
 use super::mixture::crushed_share;
@@ -11,17 +13,24 @@ use super::result::{
 use super::{measure, warnings};
 use crate::error::{Result, ensure};
 use crate::job::Job;
-use crate::tensors::{Seen, Tensors};
+use crate::tensors::{Dump, Seen, Tensors, survey};
+use crate::threads::try_map;
 
 /// Bars in a tensor's plot.
 const PLOT_BINS: usize = 96;
 
 pub(crate) fn choose_all(job: Job, source: &mut Tensors, plan: Plan) -> Result<Calibration> {
-    let outcomes = source.gather(job, plan.non_finite, |name, seen, can_reread| {
+    let mut tensors = match source.dump() {
+        Some(dump) if plan.needs_only_extremes() => from_extremes(job, dump, plan)?,
+        _ => Vec::new(),
+    };
+    let settled: HashSet<_> = tensors.iter().map(|tensor| tensor.name.as_str()).collect();
+    let is_open = |name: &str| !settled.contains(name);
+    let outcomes = source.gather(job, plan.non_finite, is_open, |name, seen, can_reread| {
         let tensor = choose(job.cpu, plan, name, &seen, can_reread)?;
         Ok(tensor.ok_or_else(|| name.to_owned()))
     })?;
-    let (mut tensors, mut skipped) = (Vec::new(), source.skipped());
+    let mut skipped = source.skipped();
     for outcome in outcomes {
         match outcome {
             Ok(tensor) => tensors.push(tensor),
@@ -30,6 +39,7 @@ pub(crate) fn choose_all(job: Job, source: &mut Tensors, plan: Plan) -> Result<C
     }
     ensure!(!tensors.is_empty(), "{}: no tensor holds a finite value", source.description());
     if let Some(dump) = source.dump() {
+        tensors.sort_by_cached_key(|tensor| dump.catalog.used(&tensor.name).map(|e| e.order));
         measure::measure(job, dump, &mut tensors)?;
     }
     for tensor in tensors.iter_mut().filter(|_| plan.needs >= Needs::Warnings) {
@@ -37,6 +47,19 @@ pub(crate) fn choose_all(job: Job, source: &mut Tensors, plan: Plan) -> Result<C
     }
     let (scheme, axis, backend) = (plan.scheme, plan.axis, job.cpu.backend());
     Ok(Calibration { tensors, skipped, scheme, axis, backend })
+}
+
+/// The tensors that are settled by the two ends of each channel.
+fn from_extremes(job: Job, dump: &Dump, plan: Plan) -> Result<Vec<CalibratedTensor>> {
+    let keeps_masks = plan.filter == plan.filter.keep_masks(true);
+    let tensors = try_map(survey(job, dump, keeps_masks)?, |(name, found)| {
+        let tensor = choose(job.cpu, plan, name, &found.ends(job.cpu)?, true)?;
+        Ok(tensor.map(|mut tensor| {
+            (tensor.statistics.count, tensor.statistics.sparsity) = (found.count, found.sparsity());
+            tensor
+        }))
+    })?;
+    Ok(tensors.into_iter().flatten().collect())
 }
 
 /// A tensor's kept values, whole or by channel.

@@ -1,6 +1,6 @@
 //! What a calibration is to do.
 
-use qcalib::Filter;
+use qcalib::{Filter, Method};
 use qkernels::Rounding;
 
 use crate::scheme::Scheme;
@@ -15,6 +15,15 @@ pub(crate) struct Plan {
     pub(crate) filter: Filter,
     pub(crate) non_finite: NonFinite,
     pub(crate) needs: Needs,
+}
+
+impl Plan {
+    /// Whether channels go without histograms, given that a second pass measures the rest.
+    pub(crate) fn needs_only_extremes(self) -> bool {
+        self.axis.is_some()
+            && self.scheme.method == Method::MIN_MAX
+            && self.needs == Needs::Measurements
+    }
 }
 
 /// How much the outputs say. Each level costs time, and includes those before it.

@@ -62,6 +62,11 @@ impl Catalog {
         self.rules.axis.filter(|_| self.entries[name].role != Role::WHOLE)
     }
 
+    /// The number of a tensor's channels, if it has an axis.
+    pub(crate) fn channels(&self, name: &str) -> Option<usize> {
+        if let Role::Used { channels } = self.entries[name].role { channels } else { None }
+    }
+
     /// Records a batch, and says whether its values are wanted.
     pub(crate) fn add(&mut self, batch: &Array) -> Result<bool> {
         if !self.rules.selection.takes(batch.name()) {

@@ -73,9 +73,9 @@ impl Gatherer {
 
     /// Counts the batches. A tensor that `is_complete` goes to `finish` at once, which keeps the
     /// collectors of a whole checkpoint from being in memory together.
-    pub(crate) fn observe<T: Send>(
+    pub(crate) fn observe<'a, T: Send>(
         &mut self,
-        batches: &[Array],
+        batches: impl IntoIterator<Item = &'a Array>,
         catalog: &Catalog,
         counted: Counted,
         is_complete: impl Fn(&str) -> bool + Sync,
@@ -86,7 +86,7 @@ impl Gatherer {
             false => Ok(Outcome::Open(name.into(), seen)),
         };
         let (split, whole): (Vec<_>, _) =
-            batches.iter().partition(|batch| catalog.axis_of(batch.name()).is_some());
+            batches.into_iter().partition(|batch| catalog.axis_of(batch.name()).is_some());
         let mut outcomes = self.count_wholes(whole, counted, settle)?;
         if let Some(axis) = catalog.axis() {
             outcomes.extend(self.count_channels(split, axis, counted, settle)?);

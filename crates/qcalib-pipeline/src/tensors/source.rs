@@ -122,11 +122,12 @@ impl Tensors {
     }
 
     /// Counts every tensor and hands it to `finish`, which also learns whether its values can be
-    /// read again. The results are in the order of the output.
+    /// read again. The results are in the order of the output. Of files, it reads only what it `wants`.
     pub(crate) fn gather<T: Send>(
         &mut self,
         job: Job,
         non_finite: NonFinite,
+        wants: impl Fn(&str) -> bool,
         finish: impl Fn(&str, Seen, bool) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         let _span = tracing::info_span!("collect and choose").entered();
@@ -148,8 +149,9 @@ impl Tensors {
                 for (group, batches) in dump.groups().enumerate() {
                     let ends_here = |name: &str| dump.ends_in(name, group);
                     let counted = &|values| stage.advance(values);
+                    let batches = batches?;
                     done.extend(gatherer.observe(
-                        &batches?,
+                        batches.iter().filter(|batch| wants(batch.name())),
                         &dump.catalog,
                         counted,
                         ends_here,

@@ -3,18 +3,16 @@
 use alloc::{boxed::Box, collections::BTreeMap, vec::Vec};
 
 use gi_intrinsics::Cpu;
+use qkernels::{Grid, Range};
 
+use super::keys::{self, MOST_KEYS, ZERO};
 use crate::{
-    Distribution,
+    Distribution, Method,
     bins::{self, Bin, Key, NON_FINITE, OCTAVE},
+    blocks::BLOCK,
     bounds::{Bounds, Extremes},
+    method::fitted,
 };
-
-/// Zeros take a key that no finite value has, and all non-finite values take [`NON_FINITE`].
-const ZERO: Key = NON_FINITE + 1;
-
-/// This many keys take about as much memory as the pages that replace them.
-const KEY_LIMIT: usize = 2048;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Channel {
@@ -27,7 +25,7 @@ pub(super) struct Channel {
 impl Channel {
     /// Prepares for `more` values.
     pub(super) fn reserve(&mut self, more: usize) {
-        if self.pages.is_some() || self.keys.len() + more > KEY_LIMIT {
+        if self.pages.is_some() || self.keys.len() + more > MOST_KEYS {
             self.pages();
         } else if self.keys.capacity() - self.keys.len() < more {
             // Growing by a quarter, not double, matters with tens of thousands of channels.
@@ -37,18 +35,16 @@ impl Channel {
 
     /// Takes in values that were [reserved](Self::reserve).
     pub(super) fn record(&mut self, cpu: Cpu, x: &[f32]) {
-        self.bounds.merge(Bounds::of(cpu, x));
-        let key = |&x: &f32| if x == 0.0 { ZERO } else { bins::key_of(x).min(NON_FINITE) };
-        match &mut self.pages {
-            None => self.keys.extend(x.iter().map(key)),
-            Some(pages) => {
-                // Working out the keys first keeps the test for zero free of branches.
-                let mut keys = [0; crate::blocks::BLOCK];
-                for block in x.chunks(keys.len()) {
-                    keys.iter_mut().zip(block).for_each(|(slot, x)| *slot = key(x));
-                    pages.add_keys(&keys[..block.len()]);
-                }
-            }
+        let Some(pages) = &mut self.pages else {
+            let start = self.keys.len();
+            self.keys.resize(start + x.len(), 0);
+            return self.bounds.merge(keys::of_values(cpu, x, &mut self.keys[start..]));
+        };
+        let mut keys = [0; BLOCK];
+        for block in x.chunks(BLOCK) {
+            let keys = &mut keys[..block.len()];
+            self.bounds.merge(keys::of_values(cpu, block, keys));
+            pages.add_keys(keys);
         }
     }
 
@@ -71,9 +67,34 @@ impl Channel {
         (all.min <= all.max).then_some(all)
     }
 
+    /// The range of the values above `cutoff`, if there are any.
+    pub(super) fn range(
+        &self,
+        cpu: Cpu,
+        cutoff: Option<f32>,
+        method: Method,
+        grid: Grid,
+    ) -> Option<Range> {
+        if method == Method::MIN_MAX {
+            return self.extremes(cutoff).map(|ends| fitted(ends, grid));
+        }
+        // Sorting is most of a search, and few values can sway it by their place.
+        let ends = self.bounds.extremes;
+        if self.pages.is_none()
+            && cutoff.is_none_or(|cutoff| ends.min > cutoff)
+            && let Some(gaps) = method.gaps(ends, self.keys.len(), grid)
+        {
+            let (bins, omitted) = keys::thinned(cpu, &self.keys, gaps);
+            let kept = Distribution::from_bins(&bins, 0, ends)?;
+            return Some(method.choose(cpu, &kept, omitted, grid));
+        }
+        Some(method.choose(cpu, &self.distribution(cutoff)?, Default::default(), grid))
+    }
+
     /// The finite values above `cutoff`, if there are any.
     pub(super) fn distribution(&self, cutoff: Option<f32>) -> Option<Distribution> {
-        let mut bins = self.pages.as_ref().map_or_else(|| tally(&self.keys), |pages| pages.bins());
+        let mut bins =
+            self.pages.as_ref().map_or_else(|| keys::tally(&self.keys), |pages| pages.bins());
         let zeros = bins.pop_if(|bin| bin.key == ZERO).map_or(0, |bin| bin.count);
         bins.pop_if(|bin| bin.key == NON_FINITE);
         Distribution::from_bins(&bins, zeros, self.bounds.extremes)?
@@ -86,47 +107,6 @@ impl Channel {
             pages.add_keys(&core::mem::take(&mut self.keys));
             pages
         })
-    }
-}
-
-/// The bins of `keys`, in order.
-fn tally(keys: &[Key]) -> Vec<Bin> {
-    let keys = sorted(keys);
-    // Written without a branch on whether a key repeats, which would be unpredictable.
-    let mut bins = alloc::vec![Bin { key: 0, count: 0 }; keys.len()];
-    let (mut at, mut count, mut previous) = (0, 0, keys.first().copied().unwrap_or_default());
-    for key in keys {
-        at += usize::from(key != previous);
-        count = count * u64::from(key == previous) + 1;
-        bins[at] = Bin { key, count };
-        previous = key;
-    }
-    bins.truncate(at + 1);
-    bins
-}
-
-fn sorted(keys: &[Key]) -> Vec<Key> {
-    /// From this many keys on, a radix sort is faster than comparing.
-    const MANY: usize = 128;
-    let mut sorted = keys.to_vec();
-    if keys.len() < MANY {
-        sorted.sort_unstable();
-    } else {
-        let mut by_low_byte = keys.to_vec();
-        sort_by_byte(keys, 0, &mut by_low_byte);
-        sort_by_byte(&by_low_byte, 8, &mut sorted);
-    }
-    sorted
-}
-
-fn sort_by_byte(keys: &[Key], shift: u32, out: &mut [Key]) {
-    let byte = |key: Key| usize::from((key >> shift) as u8);
-    let mut starts = [0_u32; 256];
-    keys.iter().for_each(|&key| starts[byte(key)] += 1);
-    starts.iter_mut().fold(0, |before, start| before + core::mem::replace(start, before));
-    for &key in keys {
-        out[starts[byte(key)] as usize] = key;
-        starts[byte(key)] += 1;
     }
 }
 

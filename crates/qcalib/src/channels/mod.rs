@@ -2,6 +2,7 @@
 
 mod channel;
 mod gather;
+mod keys;
 
 use alloc::{vec, vec::Vec};
 
@@ -24,7 +25,7 @@ const DEAD: f32 = 1.0 / 65536.0;
 /// A [`Collector`] for each channel of a tensor, at a fraction of the memory.
 ///
 /// Each channel gets the very range that a collector of its own would give, except that masks are
-/// found on the whole tensor. A channel takes two bytes a value up to 2048 values and about 6 KiB
+/// found on the whole tensor. A channel takes two bytes a value up to 4096 values and about 6 KiB
 /// from there on, rising to some tens of KiB at millions of values.
 ///
 /// ```
@@ -162,14 +163,10 @@ impl ChannelDistribution<'_> {
         let _span = tracing::debug_span!("ranges", method = method.name()).entered();
         method.check(grid)?;
         let cutoff = self.whole.mask_cutoff();
-        let choose = |channel: &Channel| match method {
-            Method::MIN_MAX => channel.extremes(cutoff).map(|ends| fitted(ends, grid)),
-            _ => channel.distribution(cutoff).map(|values| method.choose(cpu, &values, grid)),
-        };
         let mut ranges = vec![fitted(Extremes { min: 0.0, max: 0.0 }, grid); self.channels.len()];
         cpu.for_each_part(&mut ranges, CHANNEL_GRAIN, |start, part| {
             for (range, channel) in part.iter_mut().zip(&self.channels[start..]) {
-                *range = choose(channel).unwrap_or(*range);
+                *range = channel.range(cpu, cutoff, method, grid).unwrap_or(*range);
             }
         });
         Ok(ranges)

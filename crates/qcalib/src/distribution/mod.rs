@@ -196,7 +196,7 @@ impl Distribution {
         #[cfg(feature = "tracing")]
         let _span = tracing::debug_span!("range", method = method.name()).entered();
         method.check(grid)?;
-        Ok(method.choose(cpu, self, grid))
+        Ok(method.choose(cpu, self, Default::default(), grid))
     }
 
     /// Writes how many values fall in each of `out.len()` equal bins over `range`. Counts may be

@@ -12,7 +12,7 @@ use crate::distribution::Span;
 pub(super) const CLIPPING_WEIGHT: f64 = 0.5;
 
 /// The tail is the values above this fraction of their side's extreme.
-const TAIL: f64 = 0.75;
+pub(super) const TAIL: f64 = 0.75;
 /// The mean position in the tail, from 0 to 1, of a density that falls evenly to nothing. The
 /// guard grows from there to its full strength at 1, where all values are at the very end.
 const THINNING: f64 = 1.0 / 3.0;

@@ -4,11 +4,17 @@
 //! power overflows.
 
 use alloc::vec::Vec;
+use core::ops::Range;
 
 use qkernels::Grid;
 
 use super::guard;
-use crate::{Distribution, bounds::Extremes, distribution::Span};
+use crate::{
+    Distribution,
+    bins::{self, Key},
+    bounds::Extremes,
+    distribution::Span,
+};
 
 /// Candidate i keeps 2^(−i/32) of an extreme.
 const CANDIDATES: usize = 193;
@@ -21,21 +27,52 @@ pub(super) enum Loss {
     Guarded,
 }
 
+/// The values in the [`gaps`].
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Omitted {
+    /// Below zero, and above.
+    pub(crate) counts: [u64; 2],
+    /// The sum of their squares.
+    pub(crate) energy: f64,
+}
+
+/// The keys, below zero and above, of the values that no candidate rounds to zero or clips.
+pub(super) fn gaps(ends: Extremes, count: usize, loss: Loss, grid: Grid) -> [Range<Key>; 2] {
+    let half_step = f64::from(ends.magnitude()) / f64::from(super::fit::steps(grid));
+    // Cut by more, the extreme alone costs more than rounding all values: the candidates end there.
+    let (cut, tail) = match loss {
+        Loss::Power(power) => (half_step * libm::pow(count as f64, 1.0 / power), 1.0),
+        Loss::Guarded => {
+            (half_step * libm::sqrt(count as f64 / guard::CLIPPING_WEIGHT), guard::TAIL)
+        }
+    };
+    // Two bins more at either end make up for values standing at the middles of theirs.
+    let key = |magnitude: f64| bins::key_of(magnitude.max(0.0) as f32) & !1;
+    // If all values have one sign, the least of them narrows its bin.
+    let start = key(half_step.max(ends.min.max(-ends.max).into())) + 4;
+    [-ends.min, ends.max]
+        .map(f64::from)
+        .map(|extreme| start..key((extreme - cut).min(tail * extreme)).saturating_sub(4))
+}
+
 /// Some value must be non-zero. Ties go to the widest negative end, then the widest positive one.
-pub(super) fn choose(values: &Distribution, loss: Loss, grid: Grid) -> Extremes {
+pub(super) fn choose(values: &Distribution, omitted: Omitted, loss: Loss, grid: Grid) -> Extremes {
     let top = f64::from(values.extremes().magnitude());
     let steps = f64::from(super::fit::steps(grid));
     let (power, energy) = match loss {
         Loss::Power(power) => (power, None),
         Loss::Guarded => {
             let squares = |span: &Span| span.weight() * span.middle() * span.middle();
-            (2.0, Some(values.negative.iter().chain(&values.positive).map(squares).sum()))
+            let known: f64 = values.negative.iter().chain(&values.positive).map(squares).sum();
+            (2.0, Some(known + omitted.energy))
         }
     };
     let norm = Norm { power, per_unit: 1.0 / top };
-    let sides = [&values.negative, &values.positive].map(|spans| {
+    let sides = [0, 1].map(|sign| {
+        let spans = [&values.negative, &values.positive][sign];
         let price = energy.map(|energy| guard::price(spans, energy) / (top * top));
-        Side::new(spans, norm, price, top / steps)
+        let side = Side::new(spans, norm, price, top / steps);
+        Side { count: side.count + omitted.counts[sign], ..side }
     });
     let rounding = |width: f64| {
         let half_step = width / steps / 2.0;

@@ -9,9 +9,9 @@ mod percentile;
 use gi_intrinsics::Cpu;
 use qkernels::{Grid, Range};
 
-pub(crate) use self::fit::fitted;
-use self::fit::underflows;
-use crate::{Distribution, Error};
+pub(crate) use self::{fit::fitted, lp::Omitted};
+use self::{fit::underflows, lp::Loss};
+use crate::{Distribution, Error, bins::Key, bounds::Extremes};
 
 /// How to choose a range.
 ///
@@ -133,16 +133,34 @@ impl Method {
         if self == Self::KL { kl::check(grid) } else { Ok(()) }
     }
 
+    /// Among at most `count` values with these `ends`, the keys of each sign that the method need
+    /// only know as [`Omitted`].
+    pub(crate) fn gaps(
+        self,
+        ends: Extremes,
+        count: usize,
+        grid: Grid,
+    ) -> Option<[core::ops::Range<Key>; 2]> {
+        let loss = if self == Self::GUARDED { Loss::Guarded } else { Loss::Power(self.power()?) };
+        (ends.magnitude() > 0.0).then(|| lp::gaps(ends, count, loss, grid))
+    }
+
     /// `grid` must have passed [`check`](Self::check).
-    pub(crate) fn choose(self, cpu: Cpu, values: &Distribution, grid: Grid) -> Range {
+    pub(crate) fn choose(
+        self,
+        cpu: Cpu,
+        values: &Distribution,
+        omitted: Omitted,
+        grid: Grid,
+    ) -> Range {
         let whole = fitted(values.extremes(), grid);
         if underflows(whole, grid) {
             return whole;
         }
         let ends = match self.0 {
-            Kind::Guarded => lp::choose(values, lp::Loss::Guarded, grid),
-            Kind::Lp { power } => lp::choose(values, lp::Loss::Power(power), grid),
-            Kind::Mse => lp::choose(values, lp::Loss::Power(2.0), grid),
+            Kind::Guarded => lp::choose(values, omitted, Loss::Guarded, grid),
+            Kind::Lp { power } => lp::choose(values, omitted, Loss::Power(power), grid),
+            Kind::Mse => lp::choose(values, omitted, Loss::Power(2.0), grid),
             Kind::MinMax => return whole,
             Kind::Kl => kl::choose(cpu, values, grid),
             Kind::Percentile { percent } => percentile::choose(values, percent, grid),

@@ -20,7 +20,7 @@ fn each_channel_gets_the_range_of_its_own_values() {
     let (mut rng, cpus) = (Rng::new(5), testkit::backends());
     let filter = keep_masks().skip_non_finite(true);
     // Long and short runs, part of a tile, and channels on both sides of the switch to pages.
-    let shapes = [[700, 3, 1], [2, 3, 1500], [90, 19, 5], [3, 2, 63], [1, 5, 7], [3, 2, 64]];
+    let shapes = [[1400, 3, 1], [2, 3, 1500], [90, 19, 5], [3, 2, 63], [1, 5, 7], [3, 2, 64]];
     let kinds: [fn(&mut Rng) -> f32; 3] = [Rng::gaussian, awkward, |rng| rng.int(0..=2) as f32];
     for case in 0..testkit::cases(2 * shapes.len() * kinds.len()) {
         let ([outer, extent, inner], kind) = (shapes[case % 6], kinds[case / 6 % 3]);
@@ -43,6 +43,28 @@ fn each_channel_gets_the_range_of_its_own_values() {
         for method in methods().into_iter().chain(Method::percentile(70.0)) {
             let want = alone.iter().map(|values| values.range(cpu, method, grid)).collect();
             assert_eq!(seen.distribution(filter).unwrap().ranges(cpu, method, grid), want);
+        }
+    }
+}
+
+/// A short channel's search sorts only its least and its greatest values.
+#[test]
+fn a_search_is_the_same_at_any_length_scale_offset_and_width() {
+    let (mut rng, cpus) = (Rng::new(6), testkit::backends());
+    let grids =
+        [Grid::I8, Grid::I8_SYMMETRIC, Grid::U8, Grid::I16, Grid::symmetric(-7, 7).unwrap()];
+    for _ in 0..testkit::cases(400) {
+        let (len, scale) = (1 << rng.int(0..=12), 2_f32.powi(rng.int(-135..=110)));
+        let (offset, power) = (rng.pick(&[0.0, 0.0, 1.0, -6.0, 300.0]), rng.pick(&[1, 1, 2, 3]));
+        let x = rng.vec(len, |rng| (rng.gaussian().powi(power) + offset) * scale);
+        let (cpu, grid) = (rng.pick(&cpus), rng.pick(&grids));
+        let (seen, alone) = (observed(&x, &[1, len], 0), collect(&x));
+        for method in
+            [Method::GUARDED, Method::MSE, Method::lp(1.0).unwrap(), Method::lp(5.0).unwrap()]
+        {
+            let want = alone.distribution(keep_masks()).unwrap().range(cpu, method, grid).unwrap();
+            let found = seen.distribution(keep_masks()).unwrap().ranges(cpu, method, grid);
+            assert_eq!(found.unwrap(), [want], "{method:?} on {len} values times {scale}");
         }
     }
 }
