@@ -14,8 +14,16 @@ Array = NDArray[Any]
 ALIGNMENT = 64
 HISTOGRAM_BINS = 2048
 BLOCK = 32
-BLOCKED = {"q8_0", "q4_0", "mxfp4", "int4_blocks"}
-INT8_INPUT = {"add", "requantize", "fp8_decode"}
+BLOCKED = {"q8_0", "q4_0", "mxfp4", "q4_0/decode", "int4_blocks"}
+# Where the name does not end in `_i8`, and the type is not f32. NumPy holds bf16 as its bits.
+INPUT_TYPES: dict[str, DTypeLike] = {
+    **dict.fromkeys(["add", "requantize", "fp8_decode", "add_plain/i8"], np.int8),
+    **dict.fromkeys(["dequantize", "dequantize_per_axis"], np.int8),
+    "widen/f16": np.float16,
+    **dict.fromkeys(["narrow/f16", "add_plain/f32", "q4_0/decode"], np.float32),
+    "widen/bf16": np.int16,
+    "sum_i32": np.int32,
+}
 
 
 def buffer(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
@@ -72,8 +80,8 @@ class Case:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        is_int8 = self.operation in INT8_INPUT or self.operation.endswith("_i8")
-        return np.dtype(np.int8 if is_int8 else np.float32)
+        usual = np.int8 if self.operation.endswith("_i8") else np.float32
+        return np.dtype(INPUT_TYPES.get(self.operation, usual))
 
     @property
     def inputs(self) -> list[Array]:
@@ -100,6 +108,4 @@ class Peer(NamedTuple):
 
     name: str
     operations: dict[str, Callable[[Case], Call]]
-    # False for calls so long that the cost of calling is lost in them.
-    subtract_overhead: bool = True
     takes: Callable[[Case], bool] = lambda _: True

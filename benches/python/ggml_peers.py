@@ -3,6 +3,7 @@
 import ctypes
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -29,9 +30,18 @@ def quantize(suffix: str, case: Case) -> Call:
     return Call(run, lambda _: comparable(case.operation, out))
 
 
+def decode(case: Case) -> Call:
+    encoding = quantize("_ref", replace(case, operation="q4_0"))
+    blocks, out = np.asarray(encoding.output(encoding.run())), buffer(case.shape, np.float32)
+    pointers = [array.ctypes.data_as(ctypes.c_void_p) for array in (blocks, out)]
+    return Call(
+        partial(GGML.dequantize_row_q4_0, *pointers, ctypes.c_int64(out.size)), lambda _: out
+    )
+
+
 REFERENCE: Callable[[Case], Call] = partial(quantize, "_ref")
 PEERS = [
     # Only Q8_0 has vector code. For the others, ggml runs its reference code.
     Peer("ggml", {"q8_0": partial(quantize, "")}),
-    Peer("ggml reference", dict.fromkeys(BLOCK_BYTES, REFERENCE)),
+    Peer("ggml reference", dict.fromkeys(BLOCK_BYTES, REFERENCE) | {"q4_0/decode": decode}),
 ]

@@ -51,6 +51,14 @@ def quantize(quantized: bool, case: Case) -> Operator:
     return Operator("QUANTIZE", [x], Port(case.shape, case.out), "QuantizeOptions", {})
 
 
+def dequantize(case: Case) -> Operator:
+    return Operator("DEQUANTIZE", [Port(case.shape, case.a)], Port(case.shape), "", {})
+
+
+def add_plain(case: Case) -> Operator:
+    return Operator("ADD", [Port(case.shape)] * 2, Port(case.shape), "AddOptions", {})
+
+
 def binary(name: str, case: Case) -> Operator:
     a, b, out = (Port(case.shape, affine) for affine in (case.a, case.b, case.out))
     return Operator(name.upper(), [a, b], out, f"{name}Options", {})
@@ -72,6 +80,10 @@ def pool(name: str, case: Case) -> Operator:
 OPERATORS: dict[str, Callable[[Case], Operator]] = {
     "sum_f32": partial(reducer, "SUM", False),
     "max_f32": partial(reducer, "REDUCE_MAX", False),
+    "min_f32": partial(reducer, "REDUCE_MIN", False),
+    "mean_f32": partial(reducer, "MEAN", False),
+    "dequantize": dequantize,
+    "add_plain/f32": add_plain,
     "max_i8": partial(reducer, "REDUCE_MAX", True),
     "mean_i8": partial(reducer, "MEAN", True),
     "argmax_f32": argmax,

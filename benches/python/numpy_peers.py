@@ -13,8 +13,29 @@ def reduction(function: np.ufunc, case: Case) -> Call:
     return Call(partial(function.reduce, case.inputs[0], 1, None, out), np.asarray)
 
 
-def argmax(case: Case) -> Call:
-    return Call(partial(case.inputs[0].argmax, 1, buffer(case.reduced, np.intp)), np.asarray)
+def index_of(method: str, case: Case) -> Call:
+    return Call(
+        partial(getattr(case.inputs[0], method), 1, buffer(case.reduced, np.intp)), np.asarray
+    )
+
+
+def wide_sum(case: Case) -> Call:
+    out = buffer(case.reduced, np.int64)
+    return Call(partial(np.add.reduce, case.inputs[0], 1, np.int64, out), np.asarray)
+
+
+def sum_of_squares(case: Case) -> Call:
+    x = case.inputs[0].ravel()
+    return Call(partial(x.dot, x), np.asarray)
+
+
+def add_plain(case: Case) -> Call:
+    return Call(partial(np.add, *case.inputs, buffer(case.shape, case.dtype)), np.asarray)
+
+
+def sparsity(case: Case) -> Call:
+    x, is_zero = case.inputs[0], buffer(case.shape, np.bool_)
+    return Call(lambda: np.count_nonzero(np.equal(x, 0, is_zero)) / x.size, np.asarray)
 
 
 def mean_i8(case: Case) -> Call:
@@ -87,7 +108,15 @@ PEERS = [
             "sum_f32": partial(reduction, np.add),
             "max_f32": partial(reduction, np.maximum),
             "max_i8": partial(reduction, np.maximum),
-            "argmax_f32": argmax,
+            "min_f32": partial(reduction, np.minimum),
+            "argmax_f32": partial(index_of, "argmax"),
+            "argmax_i8": partial(index_of, "argmax"),
+            "argmin_f32": partial(index_of, "argmin"),
+            "sum_i8": wide_sum,
+            "sum_i32": wide_sum,
+            "sum_sqr_f32": sum_of_squares,
+            "add_plain/f32": add_plain,
+            "sparsity": sparsity,
             "mean_i8": mean_i8,
             "mean_std": mean_std,
             "cosine": cosine,

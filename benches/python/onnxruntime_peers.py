@@ -1,19 +1,15 @@
-"""ONNX Runtime: models of one operator with bound buffers, and its entropy calibrator."""
+"""ONNX Runtime: models of one operator with bound buffers."""
 
-from collections import defaultdict
 from functools import partial
 from typing import Any
 
 import numpy as np
 import onnxruntime
-from case import BLOCK, HISTOGRAM_BINS, PROBABILITY, Affine, Array, Call, Case, Peer, buffer, load
-from onnx import helper, numpy_helper
+from case import BLOCK, PROBABILITY, Affine, Array, Call, Case, Peer, buffer, load
+from onnx import TensorProto, helper, numpy_helper
 from onnxruntime.capi._pybind_state import quantize_matmul_4bits
-from onnxruntime.quantization.calibrate import HistogramCollector
-from safetensors.numpy import load_file
 
 CONTRIB = "com.microsoft"
-QUANTIZED_BINS = 128
 
 # Errors also come as exceptions, which the worker reports.
 onnxruntime.set_default_logger_severity(4)
@@ -50,7 +46,7 @@ def single_node(
     ports = [port(name, x) for name, x in inputs.items()]
     graph = helper.make_graph([node], kind, ports, [port("y", out)], constants)
     opsets = [
-        helper.make_opsetid("", 21 if out.dtype == np.int16 else 18),
+        helper.make_opsetid("", 21),
         helper.make_opsetid(CONTRIB, 1),
     ]
     model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
@@ -72,8 +68,8 @@ def reduction(kind: str, case: Case) -> Call:
     return single_node(kind, [case.inputs[0], [np.int64(1)]], out, keepdims=0)
 
 
-def argmax(case: Case) -> Call:
-    return single_node("ArgMax", case.inputs, buffer(case.reduced, np.int64), axis=1, keepdims=0)
+def index_of(kind: str, case: Case) -> Call:
+    return single_node(kind, case.inputs, buffer(case.reduced, np.int64), axis=1, keepdims=0)
 
 
 def mean_i8(case: Case) -> Call:
@@ -97,6 +93,25 @@ def softmax_i8(case: Case) -> Call:
 
 def quantize(case: Case) -> Call:
     return single_node("QuantizeLinear", [case.inputs[0], case.out], buffer(case.shape, np.int8))
+
+
+def dequantize(case: Case) -> Call:
+    return single_node("DequantizeLinear", [case.inputs[0], case.a], buffer(case.shape, np.float32))
+
+
+def per_axis(kind: str, to: type, case: Case) -> Call:
+    """The scales are those of our job."""
+    growth = 1 + np.arange(case.extent, dtype=np.float32) / np.float32(1000)
+    constants = [(np.float32(case.out.scale) * growth).data, np.zeros(case.extent, np.int8).data]
+    return single_node(kind, [case.inputs[0], *constants], buffer(case.shape, to), axis=1)
+
+
+def widen(case: Case) -> Call:
+    return single_node("Cast", case.inputs, buffer(case.shape, np.float32), to=TensorProto.FLOAT)
+
+
+def add_plain(case: Case) -> Call:
+    return single_node("Add", case.inputs, buffer(case.shape, np.float32))
 
 
 def binary(kind: str, case: Case) -> Call:
@@ -138,32 +153,6 @@ def int4_blocks(case: Case) -> Call:
     )
 
 
-def entropy_collector(tensors: dict[str, list[Array]]) -> Any:
-    collector = HistogramCollector("entropy", True, HISTOGRAM_BINS, QUANTIZED_BINS, 100, "same")
-    collector.collect(tensors)
-    return collector
-
-
-def kl_search(case: Case) -> Call:
-    """The search alone. Its output is its threshold in bins of ours."""
-    x = case.inputs[0]
-    collector = entropy_collector({"x": [x]})
-    search = partial(collector.get_entropy_threshold, collector.histogram_dict["x"], QUANTIZED_BINS)
-    return Call(search, lambda ends: np.abs(ends).max() / np.abs(x).max() * HISTOGRAM_BINS)
-
-
-def calibrate(case: Case) -> Call:
-    """Histograms and searches for a dump, whose files are read off the clock."""
-    tensors = defaultdict(list)
-    for file in case.files:
-        for name, x in load_file(file).items():
-            tensors[name].append(x)
-    return Call(
-        lambda: entropy_collector(tensors).compute_collection_result(),
-        lambda ranges: [np.abs(ranges[name][:2]).max() for name in sorted(ranges)],
-    )
-
-
 PEERS = [
     Peer(
         "ONNX Runtime",
@@ -171,7 +160,17 @@ PEERS = [
             "sum_f32": partial(reduction, "ReduceSum"),
             "max_f32": partial(reduction, "ReduceMax"),
             "max_i8": partial(reduction, "ReduceMax"),
-            "argmax_f32": argmax,
+            "min_f32": partial(reduction, "ReduceMin"),
+            "mean_f32": partial(reduction, "ReduceMean"),
+            "sum_sqr_f32": partial(reduction, "ReduceSumSquare"),
+            "argmax_f32": partial(index_of, "ArgMax"),
+            "argmax_i8": partial(index_of, "ArgMax"),
+            "argmin_f32": partial(index_of, "ArgMin"),
+            "dequantize": dequantize,
+            "quantize_per_axis": partial(per_axis, "QuantizeLinear", np.int8),
+            "dequantize_per_axis": partial(per_axis, "DequantizeLinear", np.float32),
+            "widen/f16": widen,
+            "add_plain/f32": add_plain,
             "mean_i8": mean_i8,
             "softmax_f32": softmax_f32,
             "softmax_i8": softmax_i8,
@@ -185,5 +184,4 @@ PEERS = [
     ),
     Peer("ONNX Runtime exact", {"matmul_i8": partial(matmul, True)}),
     Peer("ONNX Runtime quantizer", {"int4_blocks": int4_blocks}),
-    Peer("ONNX Runtime", {"kl_search": kl_search, "calibrate": calibrate}, subtract_overhead=False),
 ]

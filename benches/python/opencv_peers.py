@@ -1,4 +1,4 @@
-"""OpenCV, for reductions over a few interleaved channels."""
+"""OpenCV, for reductions over a few interleaved channels, and saturating sums."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,7 +6,7 @@ from typing import Any
 
 import cv2
 import numpy as np
-from case import Array, Call, Case, Peer, aligned
+from case import Array, Call, Case, Peer, aligned, buffer
 
 cv2.setNumThreads(1)
 
@@ -36,7 +36,12 @@ def argmax(case: Case) -> Call:
     return Call(partial(cv2.reduceArgMax, image(case)[0], 0), np.ravel)
 
 
+def add_plain(case: Case) -> Call:
+    return Call(partial(cv2.add, *case.inputs, buffer(case.shape, case.dtype)), np.asarray)
+
+
 PEERS = [
+    Peer("OpenCV", {"add_plain/i8": add_plain, "add_plain/f32": add_plain}),
     Peer(
         "OpenCV",
         {
@@ -47,5 +52,5 @@ PEERS = [
             "argmax_f32": argmax,
         },
         takes=lambda case: case.outer == 1 and 1 < case.inner <= MOST_CHANNELS,
-    )
+    ),
 ]

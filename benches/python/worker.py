@@ -12,7 +12,7 @@ from time import perf_counter_ns
 from typing import Any
 
 import numpy as np
-from case import Affine, Case, Peer
+from case import INPUT_TYPES, Affine, Case, Peer
 
 MODULES = {
     "NumPy and fast-histogram": "numpy_peers",
@@ -31,8 +31,6 @@ TURN_NS = 3e6
 BATCH_NS = 5e4
 LEAST_BATCHES = 8
 LONGEST_TURN_NS = 4e7
-# A call longer than this is not made again: the run that gave its output is its time.
-ONCE_NS = 5e9
 
 
 def best_time(run: Callable[[], Any]) -> float:
@@ -54,19 +52,14 @@ class Contender:
     def __init__(self, peer: Peer, case: Case, output: Path) -> None:
         prepare = peer.operations[case.operation]
         self.call = prepare(case)
-        self.idle = prepare(case.tiny()) if peer.subtract_overhead else None
-        start = perf_counter_ns()
-        returned = self.call.run()
-        self.best = float(perf_counter_ns() - start)
-        self.overhead = math.inf if self.idle else 0.0
-        np.asarray(self.call.output(returned), np.float32).tofile(output)
+        self.idle = prepare(case.tiny())
+        self.best = self.overhead = math.inf
+        np.asarray(self.call.output(self.call.run()), np.float32).tofile(output)
 
     def time(self) -> float:
         """Takes a turn, and returns the best time so far less the least overhead so far."""
-        if self.best < ONCE_NS:
-            self.best = min(self.best, best_time(self.call.run))
-        if self.idle:
-            self.overhead = min(self.overhead, best_time(self.idle.run))
+        self.best = min(self.best, best_time(self.call.run))
+        self.overhead = min(self.overhead, best_time(self.idle.run))
         return max(self.best - self.overhead, 1.0)
 
 
@@ -90,7 +83,9 @@ def prepare(
     outer, extent, inner = problem["shape"]
     a, b, out = (Affine(**problem[name]) for name in ("a", "b", "out"))
     files = [Path(file) for file in request["inputs"]]
-    case = Case(problem["job"].partition("/")[0], outer, extent, inner, a, b, out, files)
+    # Most variants are only another shape or other data.
+    operation = problem["job"] if problem["job"] in INPUT_TYPES else problem["job"].split("/")[0]
+    case = Case(operation, outer, extent, inner, a, b, out, files)
     contenders: dict[int, Contender] = {}
     entries: list[dict[str, Any]] = []
     able = [peer for peer in peers if case.operation in peer.operations and peer.takes(case)]

@@ -17,6 +17,8 @@ PARTS = {
     "sample": ("contest", "sample"),
     "graphs": ("graphs.check", "run"),
     "recipe": ("recipe", "run"),
+    "calibrate": ("calibrate", "run"),
+    "walkthroughs": ("walkthroughs", "run"),
     "checkpoint": ("checkpoint", "run"),
     "ranges": ("ranges.contest", "run"),
 }

@@ -7,6 +7,7 @@ this runs one of them on one thread, and prints its CPU time without that of sta
 import sys
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -117,17 +118,21 @@ INT4 = {
 }
 
 
-def main(name: str, source: str, calibration: str, output: str) -> None:
-    job, data = (STATIC | DYNAMIC | INT4)[name](), feeds.read(Path(calibration))
+def on_one_thread() -> AbstractContextManager[object]:
+    """The quantizers have no option for threads, and an idle thread of the runtime spins."""
     open_session = ort.InferenceSession.__init__
 
-    # The quantizers have no option for threads, and an idle thread of the runtime spins.
-    def on_one_thread(self: Any, model: Any, sess_options: Any = None, *a: Any, **k: Any) -> None:
+    def opened(self: Any, model: Any, sess_options: Any = None, *a: Any, **k: Any) -> None:
         options = sess_options or engines.one_thread()
         options.intra_op_num_threads = 1
         open_session(self, model, options, *a, **k)
 
-    with mock.patch.object(ort.InferenceSession, "__init__", on_one_thread):
+    return mock.patch.object(ort.InferenceSession, "__init__", opened)
+
+
+def main(name: str, source: str, calibration: str, output: str) -> None:
+    job, data = (STATIC | DYNAMIC | INT4)[name](), feeds.read(Path(calibration))
+    with on_one_thread():
         start = time.process_time()
         job(Path(source), data, Path(output))
         print(f"\n{time.process_time() - start}")

@@ -1,25 +1,23 @@
 """The manual's way from our ranges through ONNX Runtime's quantizer, run word for word."""
 
 import contextlib
-import re
 import shutil
 import sys
 import tempfile
 from pathlib import Path
 
+import manual
 import measure
 from judge import Judge, files
-from options import INT8_MODELS, ROOT, SAMPLE, Options
+from options import INT8_MODELS, SAMPLE, Options
 from report import Report
 
-MANUAL = ROOT / "docs/files.md"
 SAMPLE_SQNR = 25
 
 
 def snippet() -> str:
-    blocks = re.findall(r"```python\n(.*?)```", MANUAL.read_text("utf-8"), re.DOTALL)
-    (code,) = (block for block in blocks if "quantize_static(" in block)
-    return str(code)
+    (code,) = (text for _, text in manual.blocks("files.md") if "quantize_static(" in text)
+    return code
 
 
 def run(options: Options, report: Report) -> None:

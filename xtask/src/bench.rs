@@ -8,12 +8,8 @@ use clap::ValueEnum;
 use xshell::{Shell, cmd};
 
 use crate::cargo::Build;
+use crate::python;
 use crate::workspace::{root, tool_dir};
-use crate::{python, quality};
-
-const DUMP_SAMPLES: usize = 16;
-const WHOLE_JOB_ROWS: [&str; 3] =
-    ["calibrate/kl/cache", "calibrate/kl/2_threads", "calibrate/default"];
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -70,15 +66,11 @@ pub(crate) fn run(sh: &Shell, args: &Args) -> Result<()> {
             command = command.args(worker(&[downstream(sh)?.display().to_string()])?);
         }
         Against::Peers => {
-            let mut parts = vec![
+            let parts = [
                 ("The Rust peers", rust_worker(sh)),
                 ("The Python and C peers", python_worker(sh)),
                 ("PyTorch", pytorch_worker(sh)),
             ];
-            let mut words = args.filter.as_deref().unwrap_or_default().split(',');
-            if words.any(|word| WHOLE_JOB_ROWS.iter().any(|row| row.contains(word))) {
-                parts.push(("The whole job", whole_job(sh)));
-            }
             for (name, arguments) in parts {
                 let missing = |error| vec!["--missing".into(), format!("{name}: {error:#}")];
                 command = command.args(arguments.unwrap_or_else(missing));
@@ -195,16 +187,6 @@ fn xnnpack(sh: &Shell) -> Result<PathBuf> {
         }
     }
     Ok(libraries)
-}
-
-/// The arguments that give `compare` the command and a dump of ResNet-18's activations.
-fn whole_job(sh: &Shell) -> Result<Vec<String>> {
-    let dump = tool_dir("resnet18-dump");
-    if !dump.exists() {
-        quality::dump(sh, DUMP_SAMPLES, &dump)?;
-    }
-    let qcalib = Build::run(cmd!(sh, "cargo build --release -p qcalib-cli"))?.binary("qcalib")?;
-    Ok(vec!["--whole-job".into(), qcalib.display().to_string(), dump.display().to_string()])
 }
 
 /// Builds our jobs in a new crate, out of reach of this workspace's profiles and configuration.

@@ -1,11 +1,11 @@
 //! `cargo xtask quality`: sets up the scripts in `xtask/quality`, which judge our models.
 
-use std::path::{self, Path, PathBuf};
+use std::path::{self, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use serde_json::json;
-use xshell::{Cmd, Shell, cmd};
+use xshell::{Shell, cmd};
 
 use crate::cargo::Build;
 use crate::python;
@@ -62,6 +62,10 @@ pub(crate) enum Part {
     Recipe,
     /// Our methods beside ONNX Runtime's calibrators
     Ranges,
+    /// The time of `calibrate --model`, beside ONNX Runtime's inference and its calibrators
+    Calibrate,
+    /// The commands of the manual's walkthroughs
+    Walkthroughs,
     /// Small, awkward graphs
     Graphs,
     /// The model in `samples`
@@ -75,7 +79,9 @@ impl Args {
             (Some(python), _) => Ok(path::absolute(python)?),
             (None, Part::Graphs | Part::Sample) => python::with_onnxruntime(sh),
             (None, Part::Recipe) if self.models == [SAMPLE] => python::with_onnxruntime(sh),
-            (None, Part::Ranges) => for_ranges(sh),
+            (None, Part::Ranges) => {
+                python::environment(sh, "ranges", "xtask/quality/requirements-ranges.txt")
+            }
             (None, _) => python::environment(sh, "zoo", "xtask/quality/requirements-zoo.txt"),
         }
     }
@@ -103,8 +109,11 @@ pub(crate) fn run(sh: &Shell, args: &Args) -> Result<()> {
     });
     let judge = |&part: &Part| {
         let name = part.to_possible_value().context("a hidden part")?.get_name().to_owned();
-        let main = script(sh, &args.python(sh, part)?).args(["main", &name]);
-        main.arg(options.to_string()).secret().run().with_context(|| format!("`{name}` failed"))
+        let (python, options) = (args.python(sh, part)?, options.to_string());
+        let main = cmd!(sh, "{python} -m main {name} {options}").quiet().secret();
+        main.env("PYTHONPATH", root().join("xtask/quality"))
+            .run()
+            .with_context(|| format!("`{name}` failed"))
     };
     // A failure does not keep the later parts from running.
     Vec::from_iter(args.parts.iter().map(judge)).into_iter().collect()
@@ -118,19 +127,4 @@ pub(crate) fn run_for_ci(sh: &Shell, qcalib: PathBuf) -> Result<()> {
     };
     let small = with(&[Part::Sample, Part::Graphs], &[]);
     with(&[Part::Recipe], &[SAMPLE]).and(small)
-}
-
-/// Writes ResNet-18's activations on `samples` inputs to the new folder `dir`.
-pub(crate) fn dump(sh: &Shell, samples: usize, dir: &Path) -> Result<()> {
-    let dump = script(sh, &for_ranges(sh)?).arg("ranges.contest");
-    Ok(dump.arg(dir).arg(samples.to_string()).run()?)
-}
-
-fn for_ranges(sh: &Shell) -> Result<PathBuf> {
-    python::environment(sh, "ranges", "xtask/quality/requirements-ranges.txt")
-}
-
-/// A command that awaits the name of one of the scripts' modules.
-fn script<'a>(sh: &'a Shell, python: &Path) -> Cmd<'a> {
-    cmd!(sh, "{python} -m").env("PYTHONPATH", root().join("xtask/quality")).quiet()
 }

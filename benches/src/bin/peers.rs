@@ -70,6 +70,38 @@ fn flat(case: &Case) -> Peers<'_> {
                 ("numkong", returning(|| Ok([f32::reduce_minmax(x, 4).context("no maximum")?.2]))),
             ]
         }
+        "min_f32" => {
+            let x = floats(0);
+            vec![
+                ("rten MinMax", returning(|| Ok([MinMax::new(x).dispatch().0]))),
+                ("numkong", returning(|| Ok([f32::reduce_minmax(x, 4).context("no minimum")?.0]))),
+            ]
+        }
+        "mean_f32" => {
+            let x = floats(0);
+            vec![("rten", returning(move || Ok([f64::from(Sum::new(x).dispatch()) / count])))]
+        }
+        "sum_sqr_f32" => {
+            let x = floats(0);
+            vec![("rten", returning(|| Ok([SumSquare::new(x).dispatch()])))]
+        }
+        "sum_i8" => {
+            let x = codes();
+            vec![("numkong", returning(|| Ok([i8::reduce_moments(x, 1).0])))]
+        }
+        "argmin_f32" => {
+            let x = floats(0);
+            vec![("argminmax", returning(move || Ok([x.argmin()])))]
+        }
+        "argmax_i8" => {
+            let x = codes();
+            vec![("argminmax", returning(move || Ok([x.argmax()])))]
+        }
+        "mse" => {
+            let (a, b) = (floats(0), floats(1));
+            let simsimd = || simsimd::SpatialSimilarity::l2sq(a, b);
+            vec![("simsimd", returning(move || Ok([simsimd().context("no distance")? / count])))]
+        }
         "argmax_f32" => {
             let x = floats(0);
             vec![

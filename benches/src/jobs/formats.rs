@@ -32,7 +32,8 @@ pub(super) fn jobs() -> Vec<Job> {
                 Ok(ggml::dequantize(cpu, &bytes, Q4_0, out)?)
             }))
         })
-        .copying(),
+        .copying()
+        .level(),
         Job::new("int4_blocks", &[Floats], int4_blocks)
             .laid_out(Layout::Columns(512))
             .aiming_at([10.0; 2]),
@@ -64,7 +65,8 @@ pub(super) fn jobs() -> Vec<Job> {
                 Ok(qkernels::narrow::<f16>(cpu, x, bytemuck::cast_slice_mut(out))?)
             };
             Ok(writing(x.len(), run))
-        }),
+        })
+        .level(),
     ]
 }
 

@@ -84,6 +84,11 @@ impl Job {
         self
     }
 
+    /// Asks for no less than the fastest peer's speed.
+    pub(super) fn level(self) -> Self {
+        self.aiming_at([1.0; 2])
+    }
+
     /// Sets the ratio to one peer, at both sizes.
     pub(super) fn ahead_of(mut self, peer: &'static str, ratio: f64) -> Self {
         self.targets.push([Target { peer: Some(peer), ratio }; 2]);

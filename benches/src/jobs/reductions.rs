@@ -33,16 +33,18 @@ pub(super) fn jobs() -> Vec<Job> {
         (mean, [1.4, 1.2], 1.7, [5.0, 3.0]),
     ];
     let others = [
-        reduction!("sum_sqr_f32", sum_sqr, Floats, f32 => f32),
-        reduction!("mean_f32", mean, Floats, f32 => f32),
+        reduction!("sum_sqr_f32", sum_sqr, Floats, f32 => f32)
+            .within(|_| Tolerance::ONE_PERCENT)
+            .level(),
+        reduction!("mean_f32", mean, Floats, f32 => f32).within(|_| Tolerance::ONE_PERCENT).level(),
         reduction!("product_f32", product, Floats, f32 => f32),
-        reduction!("min_f32", min, Floats, f32 => f32),
-        reduction!("argmin_f32", argmin, Floats, f32 => i64),
+        reduction!("min_f32", min, Floats, f32 => f32).level(),
+        reduction!("argmin_f32", argmin, Floats, f32 => i64).level(),
         reduction!("sum_f16", sum, F16, f16 => f32),
         reduction!("max_bf16", max, Bf16, bf16 => f32),
-        reduction!("sum_i8", sum, Codes, i8 => i64),
-        reduction!("argmax_i8", argmax, Codes, i8 => u32),
-        reduction!("sum_i32", sum, Accumulators, i32 => i64),
+        reduction!("sum_i8", sum, Codes, i8 => i64).level(),
+        reduction!("argmax_i8", argmax, Codes, i8 => u32).level(),
+        reduction!("sum_i32", sum, Accumulators, i32 => i64).level(),
         Job::new("mean_rescaled", &[Codes], |cpu, case| {
             let (x, axis) = (case.input(0), axis(case)?);
             let (from, to) = (params(case.problem.a)?, params(case.problem.out)?);

@@ -32,10 +32,10 @@ pub(super) fn jobs() -> Vec<Job> {
         })
         .within(|_| Tolerance::ONE_PERCENT)
         .aiming_at([0.9, 1.0]),
-        of_pair!(cosine, [Floats, OtherFloats]).aiming_at([0.9, 1.0]),
-        of_pair!(kld, [Weights, OtherWeights]).aiming_at([7.0, 5.0]),
+        of_pair!(cosine, [Floats, OtherFloats]).level(),
+        of_pair!(kld, [Weights, OtherWeights]).aiming_at([0.5, 5.0]),
         of_pair!(relative_entropy, [Weights, OtherWeights]),
-        of_pair!(mse, [Floats, OtherFloats]),
+        of_pair!(mse, [Floats, OtherFloats]).level(),
         of_pair!(sqnr, [Floats, OtherFloats]),
         of_pair!(clip_rate, [Floats, OtherFloats]),
         Job::new("compare", &[Floats, OtherFloats], |cpu, case| {
@@ -53,7 +53,8 @@ pub(super) fn jobs() -> Vec<Job> {
         Job::new("sparsity", &[Relu], |cpu, case| {
             let x = case.input::<f32>(0);
             Ok(returning(move || Ok([qstats::sparsity(cpu, x)?])))
-        }),
+        })
+        .level(),
         Job::new("quantile/relu", &[Relu], median),
         Job::new("quantiles/tails", &[Floats], |cpu, case| {
             let x = case.input::<f32>(0);

@@ -16,8 +16,9 @@ pub fn files_in(folder: &Path, extension: &str) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// The `f32` tensors in the safetensors files of `folder`, by name.
-pub fn tensors_in(folder: &Path) -> Result<Vec<(String, Vec<f32>)>> {
+/// The `f32` tensors in `samples/`, by name.
+pub fn tensors() -> Result<Vec<(String, Vec<f32>)>> {
+    let folder = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../samples"));
     let mut tensors = Vec::new();
     for file in files_in(folder, "safetensors")? {
         for (name, view) in SafeTensors::deserialize(&fs::read(file)?)?.iter() {
@@ -29,9 +30,4 @@ pub fn tensors_in(folder: &Path) -> Result<Vec<(String, Vec<f32>)>> {
     ensure!(!tensors.is_empty(), "{} holds no f32 tensor", folder.display());
     tensors.sort_by(|a, b| a.0.cmp(&b.0));
     Ok(tensors)
-}
-
-/// The `f32` tensors in `samples/`, by name.
-pub fn tensors() -> Result<Vec<(String, Vec<f32>)>> {
-    tensors_in(Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../samples")))
 }

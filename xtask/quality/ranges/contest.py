@@ -1,12 +1,7 @@
-"""Our methods beside ONNX Runtime's calibrators.
+"""Our methods beside ONNX Runtime's calibrators."""
 
-As a module that is run, it writes ResNet-18's activations for the benchmark.
-"""
-
-import sys
 import tempfile
 from collections.abc import Callable
-from itertools import islice
 from pathlib import Path
 
 import feeds
@@ -65,8 +60,3 @@ def run(options: Options, report: Report) -> None:
     for title, lead in zip(columns, leads, strict=True):
         report.require(lead >= LEAST_LEAD, f"the default's lead on {title} is {lead:+.2f} dB")
     report.require(leads.mean() >= LEAST_MEAN_LEAD, f"the mean lead is {leads.mean():+.2f} dB")
-
-
-if __name__ == "__main__":
-    folder, samples = sys.argv[1:]
-    feeds.write(Path(folder), islice(runtime.activations(resnet18.load(0)), int(samples)))

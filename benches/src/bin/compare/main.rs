@@ -7,7 +7,6 @@ mod race;
 mod report;
 mod search;
 mod views;
-mod whole_job;
 
 use std::path::PathBuf;
 use std::thread;
@@ -42,9 +41,6 @@ struct Options {
     /// Something that could not be set up, and why
     #[arg(long)]
     missing: Vec<String>,
-    /// The `qcalib` binary and a dump for it to calibrate
-    #[arg(long, num_args = 2)]
-    whole_job: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -92,17 +88,12 @@ fn main() -> Result<()> {
 }
 
 fn against_peers(cpu: Cpu, options: &Options) -> Result<()> {
-    let (mut rows, mut missing) = on_one_core(|| {
+    let (rows, mut missing) = on_one_core(|| {
         let mut peers = Peers::start(&options.worker)?;
         let mut rows = kernels::measure(cpu, options, &mut peers)?;
-        rows.extend(search::measure(cpu, options, &mut peers)?);
+        rows.extend(search::measure(cpu, options)?);
         Ok((rows, peers.missing()))
     })?;
-    if let [command, dump] = &options.whole_job[..] {
-        let mut peers = Peers::start(&options.worker)?;
-        rows.extend(whole_job::measure(cpu, command, dump, &mut peers)?);
-        missing.extend(peers.missing());
-    }
     missing.extend(options.missing.iter().cloned());
     ensure!(!rows.is_empty(), "no job matches `{}`", options.filter);
 

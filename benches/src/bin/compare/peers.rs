@@ -10,7 +10,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
 use benches::call::Contender;
-use benches::case::{Case, Input, Problem};
+use benches::case::{Case, Input};
 use benches::worker::{Entry, Request};
 use serde::de::DeserializeOwned;
 use tempfile::TempDir;
@@ -91,23 +91,12 @@ impl Peers {
     pub(crate) fn enter(
         &mut self,
         case: &Case,
-        agrees: impl FnMut(&[f32], Option<f32>) -> Result<bool>,
-    ) -> Result<Vec<Rival<'static>>> {
-        let files =
-            case.inputs.iter().map(|input| self.file_of(input)).collect::<Result<Vec<_>>>()?;
-        self.enter_files(&case.problem, &files, agrees)
-    }
-
-    /// As [`Self::enter`], for inputs that are in files already.
-    pub(crate) fn enter_files(
-        &mut self,
-        problem: &Problem,
-        files: &[PathBuf],
         mut agrees: impl FnMut(&[f32], Option<f32>) -> Result<bool>,
     ) -> Result<Vec<Rival<'static>>> {
+        let inputs = case.inputs.iter().map(|input| self.file_of(input)).collect::<Result<_>>()?;
         let request = Request::Prepare {
-            problem: problem.clone(),
-            inputs: files.to_vec(),
+            problem: case.problem.clone(),
+            inputs,
             folder: self.folder.path().to_owned(),
         };
         let mut rivals = Vec::new();

@@ -51,9 +51,7 @@ impl Report {
             &kernels,
             per_element,
         ));
-        parts.extend(section("Searches and the whole job, in milliseconds:", &others, |_, ns| {
-            figure(ns / 1e6)
-        }));
+        parts.extend(section("Searches, in milliseconds:", &others, |_, ns| figure(ns / 1e6)));
 
         let disagreeing: BTreeSet<String> = (self.rows.iter())
             .flat_map(|row| {

@@ -138,6 +138,20 @@ fn a_tensor_of_many_blocks_gives_the_same_figures_for_any_threads_and_format() {
 }
 
 #[test]
+fn the_extremes_of_channels_give_the_figures_that_their_histograms_give() {
+    let work = Workspace::new();
+    let values = Vec::from_iter(gaussian(5, 6000).iter().map(|x| (x + 1.0).max(0.0) * x));
+    let with = |odd: f32| Array::shaped(&[20, 3, 100], &[&[odd], &values[1..]].concat());
+    work.save("a", &[("masked", &with(-1e9)), ("nan", &with(f32::NAN)), ("x", &with(0.5))]);
+    work.save("b", &[("x", &with(90.0))]);
+    for options in ["--axis 0", "--axis 1 --symmetric", "--axis -1", "--axis -1 --keep-masks"] {
+        let line = format!("calibrate a b --method minmax --skip-non-finite {options}");
+        // A report plots histograms, so it cannot take the shortcut.
+        assert_eq!(work.json(&line), work.json(&format!("{line} --report page.html")), "{line}");
+    }
+}
+
+#[test]
 fn globs_select_whole_names() {
     let (work, x) = (Workspace::new(), Array::flat(&[1.0]));
     let nan = Array::flat(&[f32::NAN]);
