@@ -5,7 +5,7 @@ use gi_intrinsics::{Cpu, Kernel, Simd};
 use crate::{
     Element, Error,
     element::{Key, Sealed},
-    scan::{GRAIN, Sum, Tally, for_each_window},
+    scan::{GRAIN, Sum, Tally, for_each_pair_of_windows},
 };
 
 /// Σa².
@@ -82,7 +82,7 @@ impl<T: Element, const WANT: u8> Kernel for Pass<'_, T, WANT> {
     fn run<S: Simd>(self, simd: S) -> PairSums {
         let [mut signal, mut restored, mut dot, mut noise] = [Sum::new(simd); 4];
         let mut clipped = Tally::new(simd);
-        for_each_window(
+        for_each_pair_of_windows(
             simd,
             self.a,
             self.b,

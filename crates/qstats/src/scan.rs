@@ -5,33 +5,50 @@ use gi_intrinsics::{Lane, Mask, Simd, Vector};
 /// The elements in one task of a thread. It also keeps the kernels' 32-bit counts from wrapping.
 pub(crate) const GRAIN: usize = 1 << 18;
 
-/// Calls `body(slot, a, b)` on windows of one vector of 32-bit lanes; the last may be shorter.
-/// `slot` is 0 or 1, to pick independent accumulators. A kernel with one input passes it twice.
+/// Calls `body(slot, x)` on windows of one vector of 32-bit lanes; the last may be shorter.
+/// `slot` is 0 or 1, to pick independent accumulators.
 /// The windows come in the order of `Simd::for_each_round`.
 #[inline(always)]
-pub(crate) fn for_each_window<S: Simd, T>(
+pub(crate) fn for_each_window<S: Simd, T>(simd: S, x: &[T], mut body: impl FnMut(usize, &[T])) {
+    let lanes = simd.lanes::<f32>();
+    let rounds = x.len() / (4 * lanes);
+    simd.for_each_round(
+        x,
+        rounds,
+        lanes,
+        lanes,
+        #[inline(always)]
+        |_, windows| {
+            for [even, odd] in windows.as_chunks().0 {
+                body(0, even);
+                body(1, odd);
+            }
+        },
+    );
+    for window in x[4 * rounds * lanes..].chunks(lanes) {
+        body(0, window);
+    }
+}
+
+/// As [`for_each_window`], but in order. Two inputs are streams enough, and eight are slower.
+#[inline(always)]
+pub(crate) fn for_each_pair_of_windows<S: Simd, T>(
     simd: S,
     a: &[T],
     b: &[T],
     mut body: impl FnMut(usize, &[T], &[T]),
 ) {
     let lanes = simd.lanes::<f32>();
-    let rounds = a.len() / (4 * lanes);
-    simd.for_each_round(
-        (a, b),
-        rounds,
-        lanes,
-        lanes,
-        #[inline(always)]
-        |_, windows| {
-            for [(even_a, even_b), (odd_a, odd_b)] in windows.as_chunks().0 {
-                body(0, even_a, even_b);
-                body(1, odd_a, odd_b);
-            }
-        },
-    );
-    let rest = 4 * rounds * lanes;
-    for (a, b) in a[rest..].chunks(lanes).zip(b[rest..].chunks(lanes)) {
+    let (a_blocks, b_blocks) = (a.chunks_exact(4 * lanes), b.chunks_exact(4 * lanes));
+    let rest = a_blocks.remainder().chunks(lanes).zip(b_blocks.remainder().chunks(lanes));
+    for (a, b) in a_blocks.zip(b_blocks) {
+        for half in 0..2 {
+            let (even, odd) = (2 * half * lanes, (2 * half + 1) * lanes);
+            body(0, &a[even..][..lanes], &b[even..][..lanes]);
+            body(1, &a[odd..][..lanes], &b[odd..][..lanes]);
+        }
+    }
+    for (a, b) in rest {
         body(0, a, b);
     }
 }

@@ -87,9 +87,8 @@ impl<T: Element, const COUNT_ENDS: bool> Kernel for Sieve<'_, T, COUNT_ENDS> {
         for_each_window(
             simd,
             self.x,
-            self.x,
             #[inline(always)]
-            |slot, x, _| {
+            |slot, x| {
                 let keys = simd.load_as(x, 0);
                 probes[slot] = Key::taint(probes[slot], keys);
                 let is_below = keys.lt(low);

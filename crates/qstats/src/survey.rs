@@ -103,9 +103,8 @@ impl<T: Element, const WANT: u8> Kernel for Pass<'_, T, WANT> {
         for_each_window(
             simd,
             x,
-            x,
             #[inline(always)]
-            |slot, x, _| {
+            |slot, x| {
                 if const { WANT & SUM != 0 } {
                     for half in 0..2 {
                         let at = half * simd.lanes::<f64>();

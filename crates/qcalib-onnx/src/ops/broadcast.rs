@@ -123,7 +123,7 @@ pub(super) fn zip_into<T: Pod>(
     (b_shape, b): (&[usize], &[T]),
     f: impl Fn(T, T) -> T + Copy,
 ) -> Vec<T> {
-    let is_whole = a.len() == shape.iter().product();
+    let is_whole = a.len() == shape.iter().product::<usize>();
     let mut out = match if is_whole { a.into_unique() } else { Err(a) } {
         Ok(out) => out,
         Err(a) => return zip(shape, (a_shape, &a), (b_shape, b), f),

@@ -11,7 +11,7 @@ use crate::tensor::Tensor;
 pub(super) struct Call<'a> {
     pub(super) node: &'a NodeProto,
     pub(super) inputs: Vec<Value>,
-    /// The node's constant weights, which are then not among the inputs.
+    /// The node's constant weights. A product's are then not among the inputs.
     pub(super) packed: Option<&'a Packed>,
     pub(super) machine: Machine<'a>,
     pub(super) delegate: &'a Delegate,

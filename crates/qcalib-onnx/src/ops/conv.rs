@@ -8,6 +8,7 @@ use rten_tensor::{NdTensorView, TensorView};
 use super::call::Call;
 use super::packed::{failure, matrix};
 use super::window::Window;
+use super::winograd;
 use crate::error::{Result, ensure};
 use crate::tensor::Tensor;
 
@@ -81,7 +82,14 @@ fn multiply(
 
 pub(super) fn conv(call: &mut Call) -> Result<Tensor> {
     let (x, w) = (call.input(0)?, call.input(1)?);
-    convolve(call, &Conv::new(call, &x.shape, &w.shape)?, x, w, bias(call, w.shape[0])?)
+    let (conv, bias) = (Conv::new(call, &x.shape, &w.shape)?, bias(call, w.shape[0])?);
+    let (inputs, weights) = ((x.floats()?, conv.channels), (w.floats()?, bias));
+    if conv.groups == 1
+        && let Some(y) = winograd::convolve(call, &conv.window, inputs, weights)?
+    {
+        return Ok(Tensor::new(x.element, &conv.shape, y));
+    }
+    convolve(call, &conv, x, w, bias)
 }
 
 pub(super) fn convolve(

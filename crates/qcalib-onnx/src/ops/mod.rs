@@ -29,6 +29,7 @@ mod unary;
 mod value;
 mod weight_blocks;
 mod window;
+mod winograd;
 
 pub(crate) use call::position;
 pub(crate) use machine::{Machine, Threads, contain};

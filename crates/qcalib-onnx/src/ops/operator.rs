@@ -146,6 +146,7 @@ impl Operator {
             |index| self.node.input_at(index).is_none() || call.optional(index).is_some();
         let (packed, inputs): (_, &[usize]) = match self.node.op_type() {
             "MatMul" | "Gemm" => (products::pack(&call), &[1]),
+            "Conv" if is_known(1) => (Some(Packed::Tiles(Default::default())), &[]),
             "MatMulInteger" => (codes(1), &[1]),
             "QLinearMatMul" => (codes(3), &[3]),
             "MatMulNBits" if is_known(3) => {

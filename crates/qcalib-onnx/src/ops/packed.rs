@@ -1,5 +1,7 @@
 //! The right-hand matrix of a product, laid out once for rten's kernels.
 
+use std::sync::OnceLock;
+
 use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions, PackedBMatrix};
 use rten_tensor::NdTensorView;
 
@@ -8,6 +10,8 @@ use crate::error::{Error, Result};
 pub(super) enum Packed {
     Floats(Floats),
     Codes(Codes),
+    /// A convolution's, made at first use: only its input's size tells whether they are needed.
+    Tiles(OnceLock<Vec<Floats>>),
 }
 
 pub(super) fn failure(error: impl std::fmt::Display) -> Error {

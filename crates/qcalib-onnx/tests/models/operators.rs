@@ -50,6 +50,33 @@ fn windows_take_their_defaults_on_one_to_three_axes() {
     }
 }
 
+/// Small whole numbers keep both ways exact. Weights that are an input take the plain one.
+#[test]
+fn large_convolutions_give_the_same_by_tiles_as_the_plain_way() {
+    let mut rng = testkit::Rng::new(1);
+    let mut draw = |len| rng.vec(len, |rng| (2.0 * rng.gaussian()).round());
+    for (shape, pads, odd) in [
+        ([2, 16, 12, 12], [1, 1, 1, 1], 0.0),
+        ([1, 24, 29, 17], [0, 2, 1, 0], 0.0),
+        ([1, 16, 3, 67], [0, 0, 0, 0], 0.0),
+        ([1, 16, 9, 9], [3, 0, 4, 3], 0.0),
+        ([1, 16, 12, 12], [1, 1, 1, 1], f32::INFINITY),
+    ] {
+        let (filters, mut x) = ([16, shape[1], 3, 3], draw(shape.iter().product()));
+        let (w, bias) = (draw(filters.iter().product()), draw(16));
+        x[40] += odd;
+        let run = |graph: Graph, inputs: &[_]| {
+            let graph = graph.floats("b", &[16], &bias).node("Conv", "x w b", "y");
+            let y = try_run(&graph.ints("pads", &pads), inputs, &RunOptions::default()).unwrap();
+            let values = y.as_floats().unwrap().iter().map(|&y| (!y.is_nan()).then_some(y));
+            (y.shape().to_vec(), Vec::from_iter(values))
+        };
+        let inputs = [floats(&shape, &x), floats(&filters, &w)];
+        let plain = run(of_x().input("w", FLOAT, "*"), &inputs);
+        assert_eq!(run(of_x().floats("w", &filters, &w), &inputs[..1]), plain, "{shape:?}");
+    }
+}
+
 #[test]
 fn cubic_resize_is_not_linear() {
     let graph =
