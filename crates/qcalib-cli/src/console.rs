@@ -1,7 +1,8 @@
 //! Standard error: notes, warnings, errors, progress and timings.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
-use std::sync::RwLock;
+use std::sync::{Mutex, RwLock};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use qcalib_pipeline::Progress;
@@ -17,6 +18,8 @@ pub(crate) struct Console {
     verbose: bool,
     /// It draws only on a terminal, and clears itself when dropped.
     bar: RwLock<Option<ProgressBar>>,
+    /// `--data` and `--check` often give the same notes.
+    noted: Mutex<HashSet<String>>,
 }
 
 impl Console {
@@ -31,7 +34,8 @@ impl Console {
                 .log_internal_errors(false)
                 .init();
         }
-        Self { quiet: quiet && verbose == 0, verbose: verbose > 0, bar: RwLock::default() }
+        let (bar, noted) = Default::default();
+        Self { quiet: quiet && verbose == 0, verbose: verbose > 0, bar, noted }
     }
 
     fn bar(&self) -> Option<ProgressBar> {
@@ -74,7 +78,9 @@ impl Progress for Console {
     }
 
     fn note(&self, message: &str) {
-        self.say("note", message);
+        if self.noted.lock().expect("nothing panics under the lock").insert(message.into()) {
+            self.say("note", message);
+        }
     }
 
     fn warn(&self, messages: &[String]) {

@@ -147,7 +147,20 @@ fn the_extremes_of_channels_give_the_figures_that_their_histograms_give() {
     for options in ["--axis 0", "--axis 1 --symmetric", "--axis -1", "--axis -1 --keep-masks"] {
         let line = format!("calibrate a b --method minmax --skip-non-finite {options}");
         // A report plots histograms, so it cannot take the shortcut.
-        assert_eq!(work.json(&line), work.json(&format!("{line} --report page.html")), "{line}");
+        let [mut short, mut full] =
+            [line.clone(), format!("{line} --report page.html")].map(|line| work.json(&line));
+        for name in ["masked", "nan", "x"] {
+            // These are f64 sums around the first pass's guess at the mean, which differs.
+            for field in ["mean", "std"] {
+                let expected = number(&full["tensors"][name][field].take());
+                assert_near(
+                    &short["tensors"][name][field].take(),
+                    expected,
+                    1e-13 * expected.abs(),
+                );
+            }
+        }
+        assert_eq!(short, full, "{line}");
     }
 }
 

@@ -38,7 +38,7 @@ impl Session {
     }
 
     fn load(model: &Model, wanted: &[&str], options: &RunOptions) -> Result<Self> {
-        let _span = tracing::info_span!("load the model").entered();
+        let _span = tracing::debug_span!("load the model").entered();
         let (proto, inputs) = (needed_part(model, wanted, options)?, model.inputs());
         let engine: Box<dyn Engine> = match options.runner {
             Runner::Builtin => Box::new(Builtin::new(proto, inputs, options)?),

@@ -23,7 +23,7 @@ const STRENGTHS: [f32; 6] = [0.25, 0.4, 0.55, 0.7, 0.85, 1.0];
 pub enum InputScale<'a> {
     /// With one scale, chosen beforehand, and this doubt in the channels' extremes. On other data
     /// a quiet channel may be loud, and clip if it was scaled up. At 0 the extremes are trusted,
-    /// and at 1 any channel may reach as far as the furthest.
+    /// down to a quarter of their mean, and at 1 any channel may reach as far as the furthest.
     Fixed(Grid, f32),
     /// With a scale for each row, found at run time. These are some rows; 100 or so will do.
     PerRow(Grid, &'a [f32]),

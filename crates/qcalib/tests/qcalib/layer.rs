@@ -271,7 +271,8 @@ fn measured_noise(x: &[f32], w: &[f32], factors: &[f32], per_row: bool) -> f64 {
 #[test]
 fn smoothing_predicts_the_measured_noise_and_lowers_it() {
     let (mut rng, inputs, rows) = (Rng::new(8), 48, 100);
-    let size = |at: usize| [1.0, 0.5, 0.0, 40.0][if at % 16 < 13 { at % 2 } else { at % 16 - 12 }];
+    // None is under a quarter of the mean, where the prediction allows for louder data than these.
+    let size = |at: usize| if at % 16 == 15 { 40.0 } else { [1.5, 1.0][at % 2] };
     let x: Vec<f32> = (0..rows * inputs)
         .map(|at| size(at) * rng.pick(&[-1.0, 1.0]) * rng.uniform(0.8, 1.0))
         .collect();

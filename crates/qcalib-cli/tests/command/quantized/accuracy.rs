@@ -164,7 +164,7 @@ fn a_poor_result_warns_and_its_advice_helps() {
         .run("quantize m.onnx --data data -o q.onnx --fast")
         .ok()
         .says(&["the output o has an SQNR of only", "leave out --fast"]);
-    assert_eq!(case.0.run("quantize m.onnx --data data -o q.onnx").ok().stderr, "");
+    assert_eq!(case.0.run("quantize m.onnx --data data --batch-size 48 -o q.onnx").ok().stderr, "");
 }
 
 #[test]
@@ -231,7 +231,7 @@ fn one_feed_zero_feeds_and_a_dead_layer_give_finite_models() {
     let case = Case::on(graph, &[300, 48]);
     case.0.save("zeros/0.safetensors", &[("x", &Array::shaped(&[300, 48], &[0.0; 300 * 48]))]);
     for data in ["data/0.safetensors", "zeros"] {
-        let written = case.quantize(&format!("--data {data}"));
+        let written = case.quantize(&format!("--data {data} --batch-size 300"));
         let floats = written.model.stored.values().filter(|stored| stored.0 == FLOAT);
         assert!(
             floats

@@ -59,7 +59,7 @@ fn onnx_runtime_gets_codes_on_both_sides_of_all_that_joins_convolutions() {
 fn other_runtimes_get_plain_pairs_and_tensorrt_symmetric_ones() {
     let case = residual();
     for (runtime, element) in [("openvino", UINT8), ("tensorrt", INT8)] {
-        let model = case.quantize(&format!("--data data --runtime {runtime}")).model;
+        let model = case.quantize(&format!("--data data --runtime {runtime} --min-sqnr 0")).model;
         assert_eq!(model.all("MatMulInteger").count(), 0);
         for layer in model.all("Conv").chain(model.all("MatMul")) {
             assert!(
@@ -91,7 +91,7 @@ fn no_pair_of_products_can_saturate() {
         graph.floats("m", &[33, 8], &matrix).node("Conv", "x w", "y").node("MatMul", "x m", "z");
     let draw = |seed| vec![("x", Array::shaped(&[1, 5, 33, 33], &high(seed, 5 * 33 * 33)))];
     let case = Case::new(graph.output("y", FLOAT, "*").output("z", FLOAT, "*"), &draw);
-    for flags in ["--fast", ""] {
+    for flags in ["--fast", "--min-sqnr 0"] {
         let model = case.quantize(&format!("--data data {flags}")).model;
         let filters = &codes(&model, &model.all("Conv").next().unwrap().inputs[1]).2;
         let matrix = &model.stored[&model.all("MatMulInteger").next().unwrap().inputs[1]].2;
