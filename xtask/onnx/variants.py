@@ -161,12 +161,8 @@ def movement() -> Cases:
     yield from family(
         "Pad", [7], [[x], [x.astype(np.float64)]], pads=pads, mode=modes[:3], value=[None, 1.5]
     )
-    yield from family(
-        "Pad",
-        [11, 19],
-        [*([x, i64(each), f32(2)] for each in pads), [x, i64([1, 2]), None, i64([-1])]],
-        mode=modes,
-    )
+    yield from family("Pad", [11, 19], [[x, i64(each), f32(2)] for each in pads], mode=modes)
+    yield from family("Pad", [11, 19], [[x, i64([1, 2]), None, i64([-1])]], mode=modes)
     yield from family("Trilu", [14], [[x], [x, i64(-1)], [x > 0, i64(2)]], upper=[None, 0])
     yield from family("OneHot", [11], [[i64([[0, -1, 7]]), i64(4), f32([2, 5])]], axis=AXES)
     yield from family("EyeLike", [9], [[floats(3, 4)]], k=[None, -1, 2], dtype=[None, 7])
