@@ -58,9 +58,11 @@ impl Agreement {
     pub(super) fn of_scores(wanted: &[f32], got: &[f32], width: usize, are_logits: bool) -> Self {
         let rows = wanted.chunks(width.max(1)).zip(got.chunks(width.max(1)));
         let divergences = rows.clone().map(|(a, b)| divergence(a, b));
+        // What has been through a softmax already has no negative value.
+        let are_logits = are_logits || width >= VOCABULARY && wanted.iter().any(|&x| x < 0.0);
         Self {
             rows: rows.len(),
-            divergence: (are_logits || width >= VOCABULARY).then(|| divergences.sum()),
+            divergence: are_logits.then(|| divergences.sum()),
             same_top: rows.filter(|(a, b)| top(a) == top(b)).count(),
             ..Self::of_values(wanted, got)
         }

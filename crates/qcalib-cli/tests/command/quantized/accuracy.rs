@@ -242,3 +242,11 @@ fn one_feed_zero_feeds_and_a_dead_layer_give_finite_models() {
         assert!(data == "zeros" || written.sqnr > 30.0);
     }
 }
+
+#[test]
+fn wide_logits_get_a_divergence_and_their_probabilities_none() {
+    let graph = rows(4).dense("x", "logits", [4, 5000]).node("Softmax", "logits", "shares");
+    let case = Case::on(graph.output("logits", FLOAT, "*").output("shares", FLOAT, "*"), &[1, 4]);
+    let outputs = &case.0.json("compare m.onnx m.onnx --data check")["outputs"];
+    assert!(outputs["logits"]["kld"] == 0.0 && outputs["shares"]["kld"].is_null());
+}
