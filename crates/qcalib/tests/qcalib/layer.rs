@@ -270,7 +270,8 @@ fn measured_noise(x: &[f32], w: &[f32], factors: &[f32], per_row: bool) -> f64 {
 
 #[test]
 fn smoothing_predicts_the_measured_noise_and_lowers_it() {
-    let (mut rng, inputs, rows) = (Rng::new(8), 48, 100);
+    // The largest value on a grid has no error, which only a wide layer lets the prediction ignore.
+    let (mut rng, inputs, rows) = (Rng::new(8), 384, 100);
     // None is under a quarter of the mean, where the prediction allows for louder data than these.
     let size = |at: usize| if at % 16 == 15 { 40.0 } else { [1.5, 1.0][at % 2] };
     let x: Vec<f32> = (0..rows * inputs)

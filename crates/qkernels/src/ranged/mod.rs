@@ -1,5 +1,5 @@
-//! Quantization in TensorFlow's and uTensor's min/max form, where a [`Range`] and the
-//! width of the type describe the codes, with no scale or zero point.
+//! Quantization in TensorFlow's and uTensor's min/max form, where a [`Range`](crate::Range)
+//! and the width of the type describe the codes, with no scale or zero point.
 //!
 //! The 2ᵇ codes of a b-bit type are `step = (high − low) / (2ᵇ − 1)` apart. The least stands for
 //! `low` snapped to a whole number of steps, so that 0 is exact. Results have the same bits on every
