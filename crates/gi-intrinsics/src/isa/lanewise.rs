@@ -170,7 +170,7 @@ pub(super) fn add_pairs<T: Widen<U>, U: Lane, R: Pod>(a: R) -> R {
     })
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn round_to_f16<R: Pod>(a: R) -> R {
     let mut halves = R::zeroed();
     for i in 0..size_of::<R>() / 4 {
