@@ -114,7 +114,7 @@ impl<X: Inputs, E: Elementwise<X>> Kernel for Blocks<'_, X, E> {
         let op = *self.op;
         let Self { x, out, .. } = self;
         // Shorter inputs are likely to be cached, and prefetching would only get in the way.
-        let prefetches = const { !narrows::<X, E::Out>() } && out.len() >= GRAIN;
+        let prefetches = out.len() >= GRAIN;
         for_each_overlapping_block(
             simd,
             (x, out),
@@ -130,14 +130,10 @@ impl<X: Inputs, E: Elementwise<X>> Kernel for Blocks<'_, X, E> {
     }
 }
 
-/// Whether a loop mostly reads. Only then is interleaving its blocks a gain: on Zen 5, it makes a
-/// loop that writes as much as it reads twice as slow in main memory.
-const fn narrows<X: Inputs, O>() -> bool {
-    size_of::<O>() < size_of::<X::Element>()
-}
-
 /// As `Simd::for_each_block`, but the last block moves back to be whole, which is cheaper than a
-/// partial one. Some outputs are therefore written twice, and they come in no promised order.
+/// partial one. Some outputs are therefore written twice.
+///
+/// Blocks come in order: on Zen 5, a loop that also writes is slower when they are interleaved.
 #[inline(always)]
 pub(crate) fn for_each_overlapping_block<S: Simd, X: Inputs, O>(
     simd: S,
@@ -148,21 +144,12 @@ pub(crate) fn for_each_overlapping_block<S: Simd, X: Inputs, O>(
     let (len, whole) = (out.len(), out.len() / step * step);
     let blocks = (x.part(0, whole), &mut out[..whole]);
     #[allow(clippy::redundant_closure, reason = "a call through `&mut` may stay out of line")]
-    if const { narrows::<X, O>() } {
-        simd.for_each_block_interleaved(
-            blocks,
-            step,
-            #[inline(always)]
-            |start, block| body(start, block),
-        );
-    } else {
-        simd.for_each_block(
-            blocks,
-            step,
-            #[inline(always)]
-            |start, block| body(start, block),
-        );
-    }
+    simd.for_each_block(
+        blocks,
+        step,
+        #[inline(always)]
+        |start, block| body(start, block),
+    );
     if whole < len {
         let start = len.saturating_sub(step);
         body(start, (x.part(start, len - start), &mut out[start..]));

@@ -15,6 +15,10 @@ const SEARCH_VECTORS: usize = 256;
 /// The length from which a row is cut into four. A shorter one is within the span of any reduction.
 const SHORTEST_CUT: usize = 512;
 
+/// Rows of this many bytes are unlikely to be cached, and are prefetched [`READ_AHEAD`] bytes ahead.
+const FAR_BYTES: usize = 1 << 16;
+const READ_AHEAD: usize = 2048;
+
 /// The total of one row, which is not empty.
 #[inline]
 pub(super) fn reduce_one<R: Reduction>(cpu: Cpu, row: &[R::Element]) -> R::Total {
@@ -82,7 +86,7 @@ impl<R: Reduction> Kernel for ShortRow<'_, R> {
 
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) -> R::Total {
-        let [partials] = fold::<R, S, 1>(simd, [self.0], self.0.len());
+        let [partials] = fold::<R, S, 1>(simd, [self.0], self.0.len(), false);
         let mut total = R::collapse(partials);
         R::locate(simd, self.0, &mut total);
         total
@@ -102,7 +106,7 @@ impl<R: Reduction> Kernel for Rows<'_, R> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
         let Self { x, extent, totals } = self;
-        let apart = totals.len() / 4;
+        let (apart, is_far) = (totals.len() / 4, extent * size_of::<R::Element>() >= FAR_BYTES);
         let span = if R::INDEXED { SEARCH_VECTORS } else { R::SPAN } * simd.lanes::<R::Lane>();
         simd.for_each_round(
             x,
@@ -117,7 +121,7 @@ impl<R: Reduction> Kernel for Rows<'_, R> {
                     for stream in 0..4 {
                         rows[stream] = &whole_rows[stream][start..];
                     }
-                    let partials = fold::<R, S, 4>(simd, rows, span.min(extent - start));
+                    let partials = fold::<R, S, 4>(simd, rows, span.min(extent - start), is_far);
                     for stream in 0..4 {
                         let (old, new) =
                             (&mut totals[first + stream * apart], R::collapse(partials[stream]));
@@ -136,6 +140,7 @@ fn fold<R: Reduction, S: Simd, const N: usize>(
     simd: S,
     rows: [&[R::Element]; N],
     len: usize,
+    prefetches: bool,
 ) -> [Vector<R::Lane, S>; N] {
     let (lanes, identity) = (simd.lanes::<R::Lane>(), simd.splat(R::IDENTITY));
     let dense = R::DENSITY * lanes;
@@ -143,6 +148,11 @@ fn fold<R: Reduction, S: Simd, const N: usize>(
     while len - at >= 4 * dense {
         for row in 0..N {
             let block = &rows[row][..len][at..][..4 * dense];
+            if prefetches {
+                for line in 0..size_of_val(block).div_ceil(64) {
+                    simd.prefetch(block, (READ_AHEAD + 64 * line) / size_of::<R::Element>());
+                }
+            }
             let mut terms = [identity; 4];
             for term in 0..4 {
                 terms[term] = R::load_dense(simd, &block[term * dense..][..dense]);
