@@ -19,6 +19,9 @@ pub(crate) const fn has_byte_shuffle<S: Simd>() -> bool {
 pub(crate) trait Elementwise<X>: Copy + Sync {
     type Out: Send;
 
+    /// Whether a block has so much arithmetic that the CPU stops reading ahead by itself.
+    const IS_LONG: bool = false;
+
     /// `start` is the block's position in the slices of this dispatch.
     fn block<S: Simd>(&self, simd: S, start: usize, x: X, out: &mut [Self::Out]);
 }
@@ -114,7 +117,9 @@ impl<X: Inputs, E: Elementwise<X>> Kernel for Blocks<'_, X, E> {
         let op = *self.op;
         let Self { x, out, .. } = self;
         // Shorter inputs are likely to be cached, and prefetching would only get in the way.
-        let prefetches = out.len() >= GRAIN;
+        // So would the mere test, in a short loop that mostly reads.
+        let prefetches = const { E::IS_LONG || size_of::<E::Out>() >= size_of::<X::Element>() }
+            && out.len() >= GRAIN;
         for_each_overlapping_block(
             simd,
             (x, out),

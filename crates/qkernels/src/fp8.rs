@@ -135,6 +135,8 @@ struct Encode {
 impl<F: Float> Elementwise<&[F]> for Encode {
     type Out = u8;
 
+    const IS_LONG: bool = true;
+
     #[inline(always)]
     fn block<S: Simd>(&self, simd: S, _: usize, x: &[F], out: &mut [u8]) {
         let mut x = quarters!(simd, |at| simd.load_as::<f32, F>(x, at));

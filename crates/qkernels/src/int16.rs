@@ -147,6 +147,8 @@ struct Quantize {
 impl<F: Float> Elementwise<&[F]> for Quantize {
     type Out = i16;
 
+    const IS_LONG: bool = true;
+
     #[inline(always)]
     fn block<S: Simd>(&self, simd: S, _: usize, x: &[F], out: &mut [i16]) {
         let (scale, [least, greatest]) = (simd.splat(self.scale), self.steps);
