@@ -24,18 +24,26 @@ pub(super) struct Rows {
     pub(super) codes: String,
     pub(super) zero_point: String,
     pub(super) scale: f32,
-    pub(super) row_scales: Option<String>,
+    pub(super) row_scales: Option<RowScales>,
+}
+
+#[derive(Clone)]
+pub(super) struct RowScales {
+    steps: String,
+    /// A 1 that is known only at run time.
+    one: String,
 }
 
 /// The tensors that have got a scale for each row.
 pub(super) struct Products {
     opset: i64,
     done: HashMap<String, Rows>,
+    one: Option<String>,
 }
 
 impl Products {
     pub(super) fn new(opset: i64) -> Self {
-        Self { opset, done: HashMap::new() }
+        Self { opset, done: HashMap::new(), one: None }
     }
 
     /// Gives each row the least step that clips neither of its ends.
@@ -76,7 +84,14 @@ impl Products {
         if self.opset >= ALLOW_ZERO {
             editor.last().set("allowzero", 1_i64);
         }
-        let rows = Rows { codes, zero_point, scale: 1.0, row_scales: Some(steps) };
+        let one = self.one.get_or_insert_with(|| {
+            // Any number to the power of 0 is 1, even NaN.
+            let sum = editor.node("ReduceSum", &[&listed], &wish("step_sum"));
+            let zero = editor.floats(&wish("power"), &[], vec![0.0]);
+            editor.node("Pow", &[&sum, &zero], &wish("one"))
+        });
+        let row_scales = Some(RowScales { steps, one: one.clone() });
+        let rows = Rows { codes, zero_point, scale: 1.0, row_scales };
         self.done.insert(name.into(), rows.clone());
         rows
     }
@@ -96,10 +111,15 @@ pub(super) fn write(
     inherit(editor.last(), node);
     let sums = editor.cast(&sums, &wish("wide"));
     let scales = Vec::from_iter(codes.rounded.scales().iter().map(|scale| scale * rows.scale));
-    let scales = editor.floats(&wish("scales"), &[scales.len()], scales);
+    let mut scales = editor.floats(&wish("scales"), &[scales.len()], scales);
+    if let Some(RowScales { one, .. }) = &rows.row_scales {
+        // ONNX Runtime fuses the cast and the scaling into the product only if the scales are a
+        // product of two, which it cannot fold into a constant.
+        scales = editor.node("Mul", &[one, &scales], &wish("live_scales"));
+    }
     let scaled = editor.node("Mul", &[&sums, &scales], &wish("scaled"));
-    if let Some(row_scales) = &rows.row_scales {
-        editor.node("Mul", &[&scaled, row_scales], &wish("scaled"));
+    if let Some(RowScales { steps, .. }) = &rows.row_scales {
+        editor.node("Mul", &[&scaled, steps], &wish("scaled"));
     }
     finish(editor, node);
 }
