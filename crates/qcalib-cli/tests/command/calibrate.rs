@@ -150,13 +150,13 @@ fn the_extremes_of_channels_give_the_figures_that_their_histograms_give() {
         let [mut short, mut full] =
             [line.clone(), format!("{line} --report page.html")].map(|line| work.json(&line));
         for name in ["masked", "nan", "x"] {
-            // These are f64 sums around the first pass's guess at the mean, which differs.
-            for field in ["mean", "std"] {
+            // These come from 6,000 terms around the first pass's guess at the mean, which differs.
+            for field in ["mean", "std", "sqnr", "cosine"] {
                 let expected = number(&full["tensors"][name][field].take());
                 assert_near(
                     &short["tensors"][name][field].take(),
                     expected,
-                    1e-13 * expected.abs(),
+                    6000.0 * f64::EPSILON * expected.abs(),
                 );
             }
         }
