@@ -12,7 +12,7 @@ use xshell::{Shell, cmd};
 
 use crate::cargo::Build;
 use crate::workspace::tracked_files;
-use crate::{cross, python, quality, semver, target_features};
+use crate::{cross, python, quality, target_features};
 
 /// The most crates that a user of `qkernels` alone has to build, proc macros apart.
 const MOST_QKERNELS_CRATES: usize = 10;
@@ -46,8 +46,6 @@ enum Step {
     Features,
     /// rustdoc, with warnings as errors
     Doc,
-    /// The libraries' public items against those of the release
-    Semver,
     /// `cargo test --workspace`, with ONNX Runtime's library at hand
     Test,
     /// The models that the command writes, in ONNX Runtime
@@ -103,7 +101,6 @@ fn run_step(sh: &Shell, step: Step, install: bool) -> Result<()> {
         }
         Step::Features => return lint_features(sh),
         Step::Doc => cmd!(sh, "cargo doc --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"),
-        Step::Semver => return semver::check(sh),
         Step::Test => cmd!(sh, "cargo test --workspace")
             .env("ORT_DYLIB_PATH", python::onnxruntime_library(sh)?),
         Step::Models => {

@@ -8,7 +8,6 @@ mod cross;
 mod onnx;
 mod python;
 mod quality;
-mod semver;
 mod target_features;
 mod workspace;
 

@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum, value_parser};
-use qcalib_pipeline::{Backend, CodeType, Cpu, Error, Scheme, Selection, method_by_name};
+use qcalib_pipeline::{Backend, Cpu};
 
-use crate::model_args::ModelArgs;
+use crate::quantize_args::QuantizeArgs;
 use crate::running::RunningArgs;
+use crate::shared_args::{FilterArgs, Format, SchemeArgs, SelectionArgs};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -105,9 +106,6 @@ fn backend_parser() -> impl TypedValueParser<Value = Cpu> {
 pub(crate) struct CalibrateArgs {
     #[command(flatten)]
     pub(crate) source: SourceArgs,
-    /// How to choose a range
-    #[arg(long, value_parser = method_parser(), default_value = "lp")]
-    pub(crate) method: String,
     #[command(flatten)]
     pub(crate) scheme: SchemeArgs,
     /// One range for each index of this axis; -1 is the last
@@ -147,70 +145,6 @@ pub(crate) struct CollectArgs {
 }
 
 #[derive(Debug, Args)]
-pub(crate) struct QuantizeArgs {
-    /// An ONNX model; or a .safetensors, .npy or .npz file, a checkpoint's index, or its folder
-    pub(crate) input: PathBuf,
-    /// The file to write, or with --layout the folder
-    #[arg(short, long, value_name = "PATH")]
-    pub(crate) output: PathBuf,
-    /// The type of the weights [default: int8]
-    #[arg(long, value_enum, value_name = "TYPE")]
-    pub(crate) weights: Option<WeightsName>,
-    /// For int4: the weights that share a scale [default: 32]
-    #[arg(long, value_name = "N")]
-    pub(crate) block: Option<usize>,
-    /// How to print what was lost
-    #[arg(long, value_enum, default_value = "table")]
-    pub(crate) format: Format,
-    #[command(flatten)]
-    pub(crate) model: ModelArgs,
-    #[command(flatten, next_help_heading = "A checkpoint")]
-    pub(crate) selection: SelectionArgs,
-    /// How to choose a range
-    #[arg(long, value_parser = method_parser(), default_value = "minmax")]
-    pub(crate) method: String,
-    #[command(flatten)]
-    pub(crate) scheme: SchemeArgs,
-    /// The axis of the channels; -1 is the last
-    #[arg(long, value_name = "N", allow_negative_numbers = true, default_value = "0")]
-    pub(crate) axis: isize,
-    /// Write a folder that transformers loads
-    #[arg(long, value_parser = ["compressed-tensors"])]
-    #[arg(conflicts_with_all = ["method", "power", "percentile", "code_type", "reduce_range", "axis"])]
-    pub(crate) layout: Option<String>,
-    /// With --layout: quantize the output head too
-    #[arg(long, requires = "layout")]
-    pub(crate) head: bool,
-    /// The file that takes the summary, if it is not to be printed.
-    #[arg(skip)]
-    pub(crate) summary: Option<PathBuf>,
-    #[command(flatten)]
-    pub(crate) running: RunningArgs,
-}
-
-#[cfg(feature = "model")]
-impl QuantizeArgs {
-    pub(crate) fn has_checkpoint_flags(&self) -> bool {
-        let SchemeArgs { power, percentile, symmetric, code_type, reduce_range } = self.scheme;
-        let is_plain = (&*self.method, self.axis, code_type) == ("minmax", 0, CodeType::I8);
-        !is_plain
-            || power.or(percentile).is_some()
-            || self.layout.is_some()
-            || symmetric
-            || reduce_range
-            || self.selection != SelectionArgs::default()
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
-pub(crate) enum WeightsName {
-    Int8,
-    Int4,
-    /// For checkpoints only
-    Fp8,
-}
-
-#[derive(Debug, Args)]
 pub(crate) struct CompareArgs {
     /// The original: an ONNX model; or a .safetensors, .npy or .npz file, a checkpoint's index, or
     /// a folder
@@ -234,14 +168,6 @@ pub(crate) struct CompareArgs {
     pub(crate) running: RunningArgs,
 }
 
-#[cfg(feature = "model")]
-impl CompareArgs {
-    pub(crate) fn has_dump_flags(&self) -> bool {
-        let FilterArgs { keep_masks, skip_non_finite } = self.filter;
-        keep_masks || skip_non_finite || self.selection != SelectionArgs::default()
-    }
-}
-
 /// Where activations come from.
 #[derive(Debug, Args)]
 pub(crate) struct SourceArgs {
@@ -256,80 +182,6 @@ pub(crate) struct SourceArgs {
     pub(crate) selection: SelectionArgs,
 }
 
-/// Which tensors to work on.
-#[derive(Clone, Debug, Default, PartialEq, Args)]
-pub(crate) struct SelectionArgs {
-    /// Take only tensors whose whole name matches; may be repeated
-    #[arg(long, value_name = "GLOB")]
-    include: Vec<String>,
-    /// Leave out tensors whose whole name matches; may be repeated
-    #[arg(long, value_name = "GLOB")]
-    exclude: Vec<String>,
-}
-
-impl SelectionArgs {
-    pub(crate) fn build(&self) -> Result<Selection, Error> {
-        Selection::new(&self.include, &self.exclude)
-    }
-}
-
-/// Which values to leave out.
-#[derive(Clone, Copy, Debug, Args)]
-pub(crate) struct FilterArgs {
-    /// Treat attention masks, such as -1e9, as ordinary values
-    #[arg(long)]
-    pub(crate) keep_masks: bool,
-    /// Leave out NaN and infinities instead of stopping at them
-    #[arg(long)]
-    pub(crate) skip_non_finite: bool,
-}
-
-/// The method's parameters and the codes to map to.
-#[derive(Clone, Copy, Debug, Args)]
-pub(crate) struct SchemeArgs {
-    /// For lp: the power of the error to minimise, from 1 to 8
-    #[arg(long, value_name = "P")]
-    power: Option<f64>,
-    /// For percentile: the share of values to keep [default: 99.999]
-    #[arg(long, value_name = "PERCENT")]
-    percentile: Option<f64>,
-    /// Centre the range on zero
-    #[arg(long)]
-    pub(crate) symmetric: bool,
-    /// The integer type
-    #[arg(long = "type", value_name = "TYPE", value_parser = type_parser(), default_value = "i8")]
-    pub(crate) code_type: CodeType,
-    /// Use half of the codes, for CPUs whose 8-bit products can saturate
-    #[arg(long)]
-    pub(crate) reduce_range: bool,
-}
-
-impl SchemeArgs {
-    pub(crate) fn scheme(&self, method: &str) -> Result<Scheme, Error> {
-        let mut scheme = Scheme::default();
-        scheme.method = method_by_name(method, self.power, self.percentile)?;
-        (scheme.symmetric, scheme.reduce_range) = (self.symmetric, self.reduce_range);
-        scheme.code_type = self.code_type;
-        Ok(scheme)
-    }
-}
-
-fn method_parser() -> PossibleValuesParser {
-    let methods = [
-        ("guarded", "Least squared error, but reluctant to clip values that pile up at an end"),
-        ("lp", "Least error to the power --power; without that, the same as guarded"),
-        ("mse", "Least squared error"),
-        ("minmax", "The extremes: clips nothing"),
-        ("kl", "Least divergence between the histograms before and after"),
-        ("percentile", "Clips a fixed share of the values"),
-    ];
-    methods.map(|(name, help)| PossibleValue::new(name).help(help)).into()
-}
-
-fn type_parser() -> impl TypedValueParser<Value = CodeType> {
-    PossibleValuesParser::new(["i8", "u8"]).try_map(|name| name.parse())
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub(crate) enum RangeFormat {
     /// For people
@@ -340,10 +192,4 @@ pub(crate) enum RangeFormat {
     Onnxruntime,
     /// TensorRT's calibration cache; implies --symmetric
     Tensorrt,
-}
-
-#[derive(Clone, Copy, Debug, ValueEnum)]
-pub(crate) enum Format {
-    Table,
-    Json,
 }

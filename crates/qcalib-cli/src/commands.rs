@@ -2,22 +2,22 @@
 
 use qcalib_pipeline::{
     self as pipeline, CalibrateOptions, CheckpointOptions, CheckpointWeights, CollectOptions,
-    CompareOptions, CompressOptions, Error, Job, Source,
+    CompareJob, CompareOptions, CompressOptions, Error, Job, QuantizeJob, Source,
 };
 
-use crate::args::{
-    CalibrateArgs, CollectArgs, CompareArgs, Format, QuantizeArgs, RangeFormat, SourceArgs,
-    WeightsName,
-};
+use crate::args::{CalibrateArgs, CollectArgs, CompareArgs, RangeFormat, SourceArgs};
+use crate::given::{Given, flags};
 #[cfg(feature = "model")]
 use crate::model;
-use crate::model_args::{ModelArgs, is_onnx};
+use crate::quantize_args::{QuantizeArgs, WeightsName, flags_of};
 use crate::running::RunningArgs;
+use crate::shared_args::{FilterArgs, Format, SelectionArgs};
 use crate::table::{self, destination, summarize};
 
-pub(crate) fn calibrate(job: Job, args: CalibrateArgs) -> Result<(), Error> {
-    let (scheme, selection) = (args.scheme.scheme(&args.method)?, args.source.selection.build()?);
-    let mut options = CalibrateOptions::new(source(args.source, &args.running)?);
+pub(crate) fn calibrate(job: Job, args: CalibrateArgs, given: &Given) -> Result<(), Error> {
+    let scheme = args.scheme.scheme(pipeline::Method::default())?;
+    let selection = args.source.selection.build()?;
+    let mut options = CalibrateOptions::new(source(args.source, &args.running, given)?);
     (options.scheme, options.selection, options.axis) = (scheme, selection, args.axis);
     options.keep_masks = args.filter.keep_masks;
     options.skip_non_finite = args.filter.skip_non_finite;
@@ -32,56 +32,68 @@ pub(crate) fn calibrate(job: Job, args: CalibrateArgs) -> Result<(), Error> {
     pipeline::calibrate(job, &options).map(drop)
 }
 
-pub(crate) fn collect(job: Job, args: CollectArgs) -> Result<(), Error> {
+pub(crate) fn collect(job: Job, args: CollectArgs, given: &Given) -> Result<(), Error> {
     let selection = args.source.selection.build()?;
-    let mut options = CollectOptions::new(source(args.source, &args.running)?, args.output);
+    let mut options = CollectOptions::new(source(args.source, &args.running, given)?, args.output);
     (options.selection, options.skip_non_finite) = (selection, args.skip_non_finite);
     pipeline::collect(job, &options).map(drop)
 }
 
-pub(crate) fn quantize(job: Job, args: QuantizeArgs) -> Result<(), Error> {
-    if is_onnx(&args.input) || args.model != ModelArgs::default() {
-        return model::quantize(job, args);
+pub(crate) fn quantize(job: Job, args: QuantizeArgs, given: &Given) -> Result<(), Error> {
+    let kind = args.job();
+    given.allow_only(&flags_of(kind), kind.purpose())?;
+    match kind {
+        QuantizeJob::Model => model::quantize(job, args, given),
+        QuantizeJob::Checkpoint => quantize_checkpoint(job, args),
+        QuantizeJob::Plain => quantize_plain(job, args),
     }
-    args.running.ensure_unused("an ONNX model")?;
-    if args.layout.is_some() {
-        return compress(job, &args);
-    }
-    if args.block.is_some() || args.weights.is_some_and(|weights| weights != WeightsName::Int8) {
-        let advice = "for a checkpoint, --weights and --block go with --layout compressed-tensors";
-        return Err(Error::Usage(advice.into()));
-    }
-    let mut options = CheckpointOptions::new(&args.input, &args.output);
-    (options.scheme, options.axis) = (args.scheme.scheme(&args.method)?, args.axis);
-    options.selection = args.selection.build()?;
-    let calibration = pipeline::quantize_checkpoint(job, &options)?;
-    summarize(args.summary.as_deref(), &[&args.output], |sink| match args.format {
-        Format::Table => table::calibration(&calibration, sink),
-        Format::Json => calibration.write_json(sink),
-    })
 }
 
-fn compress(job: Job, args: &QuantizeArgs) -> Result<(), Error> {
-    let mut options = CompressOptions::new(&args.input, &args.output);
-    options.weights = match args.weights {
+fn quantize_checkpoint(job: Job, args: QuantizeArgs) -> Result<(), Error> {
+    let QuantizeArgs { files, weights, checkpoint, selection, .. } = args;
+    let mut options = CompressOptions::new(&files.input, &files.output);
+    options.weights = match weights.kind {
         None | Some(WeightsName::Int8) => CheckpointWeights::Int8,
         Some(WeightsName::Int4) => CheckpointWeights::Int4,
         Some(WeightsName::Fp8) => CheckpointWeights::Fp8,
     };
-    (options.block, options.head) = (args.block, args.head);
-    options.selection = args.selection.build()?;
+    options.block = weights.block;
+    options.head = checkpoint.head;
+    options.selection = selection.build()?;
     let compressed = pipeline::compress_checkpoint(job, &options)?;
-    summarize(args.summary.as_deref(), &[&args.output], |sink| match args.format {
+    summarize(&[&files.output], |sink| match files.format {
         Format::Table => table::compressed(&compressed, sink),
         Format::Json => compressed.write_json(sink),
     })
 }
 
-pub(crate) fn compare(job: Job, args: CompareArgs) -> Result<(), Error> {
-    if is_onnx(&args.reference) && is_onnx(&args.other) || !args.data.is_empty() {
-        return model::compare(job, args);
+fn quantize_plain(job: Job, args: QuantizeArgs) -> Result<(), Error> {
+    let QuantizeArgs { files, plain, selection, .. } = args;
+    let mut options = CheckpointOptions::new(&files.input, &files.output);
+    options.scheme = plain.scheme.scheme(options.scheme.method)?;
+    options.axis = plain.axis;
+    options.selection = selection.build()?;
+    let calibration = pipeline::quantize_checkpoint(job, &options)?;
+    summarize(&[&files.output], |sink| match files.format {
+        Format::Table => table::calibration(&calibration, sink),
+        Format::Json => calibration.write_json(sink),
+    })
+}
+
+pub(crate) fn compare(job: Job, args: CompareArgs, given: &Given) -> Result<(), Error> {
+    let kind = CompareJob::of(&args.reference, &args.other, !args.data.is_empty());
+    let unused = match kind {
+        CompareJob::Models => [flags::<SelectionArgs>(), flags::<FilterArgs>()],
+        CompareJob::Dumps => [flags::<RunningArgs>(), vec!["data".into()]],
+    };
+    given.refuse(&unused.concat(), kind.purpose())?;
+    match kind {
+        CompareJob::Models => model::compare(job, args),
+        CompareJob::Dumps => compare_dumps(job, args),
     }
-    args.running.ensure_unused("two ONNX models")?;
+}
+
+fn compare_dumps(job: Job, args: CompareArgs) -> Result<(), Error> {
     let mut options = CompareOptions::new(args.reference, args.other);
     options.selection = args.selection.build()?;
     options.keep_masks = args.filter.keep_masks;
@@ -95,12 +107,17 @@ pub(crate) fn compare(job: Job, args: CompareArgs) -> Result<(), Error> {
 
 fn source(
     SourceArgs { inputs, model, .. }: SourceArgs,
-    running: &RunningArgs,
+    #[cfg_attr(not(feature = "model"), expect(unused_variables))] running: &RunningArgs,
+    given: &Given,
 ) -> Result<Source, Error> {
     match model {
-        None => running.ensure_unused("--model").map(|()| Source::Files(inputs)),
+        None => {
+            given.refuse(&flags::<RunningArgs>(), "reading tensor files, without --model")?;
+            Ok(Source::Files(inputs))
+        }
         #[cfg(feature = "model")]
         Some(path) => {
+            crate::allocator::keep_freed_memory();
             let (feeds, run) = (running.feeds(inputs), running.run());
             Ok(Source::Model(pipeline::read_model(path)?, feeds, run))
         }
@@ -113,9 +130,13 @@ fn source(
 mod model {
     use qcalib_pipeline::{Error, Job};
 
-    pub(super) use self::quantize as compare;
+    use crate::given::Given;
 
-    pub(super) fn quantize<A>(_: Job, _: A) -> Result<(), Error> {
+    pub(super) fn quantize<A>(job: Job, args: A, _: &Given) -> Result<(), Error> {
+        compare(job, args)
+    }
+
+    pub(super) fn compare<A>(_: Job, _: A) -> Result<(), Error> {
         Err(Error::Usage("an ONNX model needs a build with the `model` feature".into()))
     }
 }

@@ -4,29 +4,34 @@
 
 #![forbid(unsafe_code)]
 
+#[cfg(feature = "model")]
+mod allocator;
 mod args;
 mod commands;
 mod console;
+mod given;
 #[cfg(feature = "model")]
 mod model;
 mod model_args;
+mod quantize_args;
 mod running;
+mod shared_args;
 mod table;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 
-use clap::{CommandFactory, Parser};
-use qcalib_pipeline::{Cpu, Error, Job, Progress, Sink};
-use rayon::{ThreadPoolBuildError, ThreadPoolBuilder};
+use clap::{CommandFactory, FromArgMatches};
+use qcalib_pipeline::{Cpu, Error, Job, Sink};
+use rayon::ThreadPoolBuilder;
 
-use crate::args::{Cli, Command, RunArgs};
+use crate::args::{Cli, Command};
 use crate::console::Console;
+use crate::given::Given;
 
 /// Runs the command, once in a process, and returns its exit status. The first argument is its name.
 #[doc(hidden)]
 pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
-    match Cli::try_parse_from(args).map(run) {
+    match parse(args).map(|(cli, given)| run(cli, &given)) {
         Ok(Ok(())) => 0,
         Ok(Err(error)) if error.is_closed_pipe() => 0,
         Ok(Err(error)) => {
@@ -41,44 +46,26 @@ pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
     }
 }
 
-/// Runs a job for the Python package, on threads of its own. What `quantize` would print is written
-/// to `summary`.
-#[doc(hidden)]
-pub fn call(args: Vec<OsString>, progress: &dyn Progress, summary: PathBuf) -> Result<(), Error> {
-    let Cli { mut command, run } = Cli::try_parse_from(args).map_err(|error| {
-        let text = error.to_string();
-        let cause = text.trim_start_matches("error: ").lines().take_while(|line| !line.is_empty());
-        Error::Usage(Vec::from_iter(cause.map(str::trim)).join(" "))
-    })?;
-    if let Command::Quantize(args) = &mut command {
-        args.summary = Some(summary);
-    }
-    pool(&run).build().map_err(no_threads)?.install(|| dispatch(command, &run, progress))
+fn parse(args: impl IntoIterator<Item = OsString>) -> Result<(Cli, Given), clap::Error> {
+    let mut command = Cli::command();
+    let matches = command.try_get_matches_from_mut(args)?;
+    Ok((Cli::from_arg_matches(&matches)?, Given::new(&command, &matches)))
 }
 
-fn run(Cli { command, run }: Cli) -> Result<(), Error> {
+fn run(Cli { command, run }: Cli, given: &Given) -> Result<(), Error> {
     let console = Console::new(run.quiet, run.verbose);
-    pool(&run).use_current_thread().build_global().map_err(no_threads)?;
-    dispatch(command, &run, &console)
-}
-
-fn pool(run: &RunArgs) -> ThreadPoolBuilder {
-    ThreadPoolBuilder::new().num_threads(run.threads.map_or(0, usize::from))
-}
-
-fn no_threads(cause: ThreadPoolBuildError) -> Error {
-    Error::Limit(format!("cannot start the threads: ask for fewer with --threads: {cause}"))
-}
-
-fn dispatch(command: Command, run: &RunArgs, progress: &dyn Progress) -> Result<(), Error> {
+    let pool = ThreadPoolBuilder::new().num_threads(run.threads.map_or(0, usize::from));
+    pool.use_current_thread().build_global().map_err(|cause| {
+        Error::Limit(format!("cannot start the threads: ask for fewer with --threads: {cause}"))
+    })?;
     let cpu = run.backend.unwrap_or_else(Cpu::detect);
     tracing::info!(backend = %cpu.backend(), threads = rayon::current_num_threads());
-    let job = Job::new(cpu, progress);
+    let job = Job::new(cpu, &console);
     match command {
-        Command::Calibrate(args) => commands::calibrate(job, args),
-        Command::Collect(args) => commands::collect(job, args),
-        Command::Quantize(args) => commands::quantize(job, args),
-        Command::Compare(args) => commands::compare(job, args),
+        Command::Calibrate(args) => commands::calibrate(job, args, given),
+        Command::Collect(args) => commands::collect(job, args, given),
+        Command::Quantize(args) => commands::quantize(job, args, given),
+        Command::Compare(args) => commands::compare(job, args, given),
         Command::Completions { shell } => {
             // The generator panics if its writer fails, as a closed pipe does.
             let mut script = Vec::new();

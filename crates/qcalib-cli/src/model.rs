@@ -1,7 +1,6 @@
 //! `quantize` and `compare` of ONNX models: their options, and their results as tables.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use qcalib_pipeline::text::{counted, decibels, listed, number};
 use qcalib_pipeline::{
@@ -9,29 +8,29 @@ use qcalib_pipeline::{
     Precision, Quantization, QuantizeOptions, Runtime, Sink, WeightType, read_model,
 };
 
-use crate::args::{CompareArgs, Format, QuantizeArgs, WeightsName};
+use crate::allocator::keep_freed_memory;
+use crate::args::CompareArgs;
+use crate::given::{Given, flags};
 use crate::model_args::RuntimeName;
-use crate::running::RunningArgs;
+use crate::quantize_args::{QuantizeArgs, WeightsName};
+use crate::running::FeedArgs;
+use crate::shared_args::Format;
 use crate::table::{self, destination, sizes, summarize};
 
-pub(crate) fn quantize(job: Job, args: QuantizeArgs) -> Result<(), Error> {
-    if args.has_checkpoint_flags() {
-        let flags = "--method, --axis, --type, --symmetric, --include and their like";
-        return Err(Error::Usage(format!(
-            "{flags} are for checkpoints: a model takes --keep-float and --runtime"
-        )));
+pub(crate) fn quantize(job: Job, args: QuantizeArgs, given: &Given) -> Result<(), Error> {
+    let QuantizeArgs { files, weights, model, running, .. } = args;
+    let (data, check) = running.feeds(model.data).with_check(model.check)?;
+    if data.is_none() && check.is_none() {
+        given.refuse(&flags::<FeedArgs>(), "quantizing a model without --data")?;
     }
-    let QuantizeArgs { model, running, .. } = args;
-    let mut options = QuantizeOptions::new(read_model(&args.input)?, args.output);
-    options.data = feeds(&running, model.data);
-    options.check =
-        (!model.check.is_empty()).then(|| running.feeds(Vec::new()).with_data(model.check));
+    let mut options = QuantizeOptions::new(read_model(&files.input)?, files.output);
+    (options.data, options.check) = (data, check);
     options.runtime = match model.runtime {
         None | Some(RuntimeName::Onnxruntime) => Runtime::OnnxRuntime,
         Some(RuntimeName::Openvino) => Runtime::OpenVino,
         Some(RuntimeName::Tensorrt) => Runtime::TensorRt,
     };
-    options.weights = match args.weights {
+    options.weights = match weights.kind {
         None | Some(WeightsName::Int8) => WeightType::Int8,
         Some(WeightsName::Int4) => WeightType::Int4,
         Some(WeightsName::Fp8) => {
@@ -40,25 +39,20 @@ pub(crate) fn quantize(job: Job, args: QuantizeArgs) -> Result<(), Error> {
             ));
         }
     };
-    (options.block, options.min_sqnr, options.fast) = (args.block, model.min_sqnr, model.fast);
+    (options.block, options.min_sqnr, options.fast) = (weights.block, model.min_sqnr, model.fast);
     (options.keep_float, options.report, options.run) =
         (model.keep_float, model.report, running.run());
+    keep_freed_memory();
     let result = pipeline::quantize(job, &options)?;
     let written = Vec::from_iter(options.report.as_deref().into_iter().chain([&*options.output]));
-    summarize(args.summary.as_deref(), &written, |sink| match args.format {
+    summarize(&written, |sink| match files.format {
         Format::Table => quantization(&result, sink),
         Format::Json => result.write_json(sink),
     })
 }
 
 pub(crate) fn compare(job: Job, args: CompareArgs) -> Result<(), Error> {
-    if args.has_dump_flags() {
-        return Err(Error::Usage(
-            "--include, --exclude, --keep-masks and --skip-non-finite are for dumps, not models"
-                .into(),
-        ));
-    }
-    let data = feeds(&args.running, args.data);
+    let (data, _) = args.running.feeds(args.data).with_check(Vec::new())?;
     let data =
         data.ok_or(Error::Usage("two models need inputs to run on: add --data FEEDS".into()))?;
     let mut options =
@@ -67,14 +61,8 @@ pub(crate) fn compare(job: Job, args: CompareArgs) -> Result<(), Error> {
         options.format = comparison;
     }
     (options.run, options.output) = (args.running.run(), Some(destination(args.output)));
+    keep_freed_memory();
     pipeline::compare_models(job, &options).map(drop)
-}
-
-/// `None` unless `--data` or `--input` names a file.
-fn feeds(running: &RunningArgs, data: Vec<PathBuf>) -> Option<pipeline::FeedOptions> {
-    let feeds = running.feeds(data);
-    (!feeds.data.is_empty() || feeds.inputs.iter().any(|(_, source)| source.exists()))
-        .then_some(feeds)
 }
 
 fn quantization(result: &Quantization, sink: &mut Sink) -> Result<(), Error> {

@@ -1,10 +1,10 @@
 //! The flags of `quantize` that only an ONNX model takes.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-#[derive(Clone, Debug, Default, PartialEq, Args)]
+#[derive(Debug, Args)]
 #[command(next_help_heading = "An ONNX model")]
 pub(crate) struct ModelArgs {
     /// Files or folders of inputs to calibrate on: arrays, photos or text. Without them, only
@@ -40,9 +40,4 @@ pub(crate) enum RuntimeName {
     Openvino,
     /// Symmetric Q/DQ pairs with fixed scales
     Tensorrt,
-}
-
-/// Whether the file is named as an ONNX model is.
-pub(crate) fn is_onnx(path: &Path) -> bool {
-    path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("onnx")) && !path.is_dir()
 }

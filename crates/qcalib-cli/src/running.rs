@@ -4,13 +4,22 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use qcalib_pipeline::Error;
+use qcalib_pipeline::text::parse_bytes;
 #[cfg(feature = "model")]
 use qcalib_pipeline::{FeedOptions, RunOptions, Runner};
 
-#[derive(Clone, Debug, Default, PartialEq, Args)]
+#[derive(Debug, Args)]
 #[command(next_help_heading = "Running a model")]
 pub(crate) struct RunningArgs {
+    #[command(flatten)]
+    feeds: FeedArgs,
+    #[command(flatten)]
+    runner: RunnerArgs,
+}
+
+/// How feeds are read.
+#[derive(Debug, Args)]
+pub(crate) struct FeedArgs {
     /// Take an input from a file or folder of its own, or from the array of that name in the
     /// feeds; may be repeated
     #[arg(long = "input", value_name = "NAME=SOURCE", value_parser = named_input)]
@@ -27,11 +36,16 @@ pub(crate) struct RunningArgs {
     /// For text: the most tokens in a sample [default: what the model or the tokenizer says]
     #[arg(long, value_name = "N")]
     max_length: Option<NonZeroUsize>,
+}
+
+/// Who runs a model, and within which limits.
+#[derive(Debug, Args)]
+pub(crate) struct RunnerArgs {
     /// Who runs the model [default: builtin]
     #[arg(long, value_enum)]
     runner: Option<RunnerName>,
     /// The most memory that one run may ask for, such as 512M or 8G
-    #[arg(long, value_name = "BYTES", value_parser = bytes)]
+    #[arg(long, value_name = "BYTES", value_parser = parse_bytes)]
     max_memory: Option<u64>,
     /// How deep If, Loop, Scan and functions may be nested
     #[arg(long, value_name = "N")]
@@ -49,35 +63,29 @@ enum RunnerName {
     Onnxruntime,
 }
 
+#[cfg(feature = "model")]
 impl RunningArgs {
-    /// Fails if one of the flags was given. `model` says how to name a model.
-    pub(crate) fn ensure_unused(&self, model: &str) -> Result<(), Error> {
-        if *self == Self::default() {
-            return Ok(());
-        }
-        let flags = "--input, --batch-size, --preprocess, --tokenizer, --runner and --max-…";
-        Err(Error::Usage(format!("{flags} are for running a model: they go with {model}")))
-    }
-
-    #[cfg(feature = "model")]
     pub(crate) fn feeds(&self, data: Vec<PathBuf>) -> FeedOptions {
+        let flags = &self.feeds;
         let mut feeds = FeedOptions::new(data);
-        (feeds.inputs, feeds.batch_size) = (self.named_inputs.clone(), self.batch_size);
-        feeds.preprocess = self.preprocess.clone().map(Into::into);
-        (feeds.tokenizer, feeds.max_length) = (self.tokenizer.clone(), self.max_length);
+        feeds.inputs = flags.named_inputs.clone();
+        feeds.batch_size = flags.batch_size;
+        feeds.preprocess = flags.preprocess.clone().map(Into::into);
+        feeds.tokenizer = flags.tokenizer.clone();
+        feeds.max_length = flags.max_length;
         feeds
     }
 
-    #[cfg(feature = "model")]
     pub(crate) fn run(&self) -> RunOptions {
+        let flags = &self.runner;
         let mut run = RunOptions::default();
-        if self.runner == Some(RunnerName::Onnxruntime) {
+        if flags.runner == Some(RunnerName::Onnxruntime) {
             run.runner = Runner::OnnxRuntime;
         }
         let limits = &mut run.limits;
-        limits.memory = self.max_memory.unwrap_or(limits.memory);
-        limits.nesting = self.max_nesting.unwrap_or(limits.nesting);
-        limits.loop_steps = self.max_loop_steps.unwrap_or(limits.loop_steps);
+        limits.memory = flags.max_memory.unwrap_or(limits.memory);
+        limits.nesting = flags.max_nesting.unwrap_or(limits.nesting);
+        limits.loop_steps = flags.max_loop_steps.unwrap_or(limits.loop_steps);
         run
     }
 }
@@ -86,14 +94,4 @@ fn named_input(text: &str) -> Result<(String, PathBuf), &'static str> {
     let parts =
         text.split_once('=').filter(|(name, source)| !name.is_empty() && !source.is_empty());
     parts.map(|(name, source)| (name.into(), source.into())).ok_or("expected NAME=SOURCE")
-}
-
-fn bytes(text: &str) -> Result<u64, &'static str> {
-    let (digits, unit) =
-        text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let unit = unit.trim().to_uppercase();
-    let power =
-        ["", "K", "M", "G", "T"].iter().position(|&u| u == unit.trim_end_matches(['I', 'B']));
-    let bytes = power.and_then(|power| digits.parse::<u64>().ok()?.checked_mul(1 << (10 * power)));
-    bytes.ok_or("expected a whole number, with K, M, G or T for powers of 1024")
 }

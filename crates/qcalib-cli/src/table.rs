@@ -2,68 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, presets};
 use indicatif::DecimalBytes;
-use qcalib_pipeline::text::{counted, decibels, number, percent, printable};
-use qcalib_pipeline::{Calibration, Comparison, CompressedCheckpoint, Destination, Error, Sink};
-
-const TERMINAL_WIDTH: u16 = 100;
-
-/// The first column holds names. It wraps on a terminal; anywhere else, a row is one line.
-pub(crate) fn write<const N: usize>(
-    sink: &mut Sink,
-    header: [&str; N],
-    rows: impl Iterator<Item = [String; N]>,
-    footer: &[String],
-) -> Result<(), Error> {
-    let mut table = Table::new();
-    table.load_preset(presets::NOTHING).set_header(header);
-    if sink.is_terminal() {
-        table.set_content_arrangement(ContentArrangement::Dynamic).set_width(TERMINAL_WIDTH);
-    }
-    table.add_rows(rows.map(|row| row.map(|cell| printable(&cell))));
-    for (index, column) in table.column_iter_mut().enumerate() {
-        if index == 0 {
-            column.set_padding((0, 0));
-        } else {
-            column.set_padding((2, 0)).set_constraint(ColumnConstraint::ContentWidth);
-            column.set_cell_alignment(CellAlignment::Right);
-        }
-    }
-    sink.write(|out| writeln!(out, "{}\n", table.trim_fmt()))?;
-    lines(sink, footer)
-}
-
-pub(crate) fn lines(sink: &mut Sink, lines: &[String]) -> Result<(), Error> {
-    Ok(sink.write(|out| lines.iter().try_for_each(|line| writeln!(out, "{}", printable(line))))?)
-}
-
-pub(crate) fn calibration(calibration: &Calibration, sink: &mut Sink) -> Result<(), Error> {
-    let Calibration { tensors, axis, backend, .. } = calibration;
-    let rows = tensors.iter().map(|tensor| {
-        let (range, cost) = (tensor.envelope(), tensor.cost);
-        let about = if cost.measured { "" } else { "~" };
-        [
-            tensor.name.clone(),
-            number(tensor.statistics.min),
-            number(tensor.statistics.max),
-            number(range.low()),
-            number(range.high()),
-            format!("{about}{}", decibels(cost.sqnr)),
-            percent(cost.clip_rate),
-        ]
-    });
-    let count = counted(tensors.len(), "tensor");
-    let mut footer = vec![format!("{count}: {}, on {backend}", calibration.describe())];
-    if axis.is_some() {
-        footer
-            .push("low and high span all channels; --format json has each channel's range".into());
-    }
-    if tensors.iter().any(|tensor| !tensor.cost.measured) {
-        footer.push("~ estimated from the histogram, as is the clipped share".into());
-    }
-    write(sink, ["tensor", "min", "max", "low", "high", "SQNR", "clipped"], rows, &footer)
-}
+pub(crate) use qcalib_pipeline::table::*;
+use qcalib_pipeline::text::{counted, decibels, number, percent};
+use qcalib_pipeline::{Comparison, CompressedCheckpoint, Destination, Error, Sink};
 
 pub(crate) fn comparison(comparison: &Comparison, sink: &mut Sink) -> Result<(), Error> {
     let Comparison { tensors, unmatched, .. } = comparison;
@@ -109,17 +51,11 @@ pub(crate) fn destination(output: Option<PathBuf>) -> Destination {
     output.map_or(Destination::StandardOutput, Destination::File)
 }
 
-/// Writes a summary to `file` or else prints it, so that it is not mixed into any of `outputs`.
+/// Prints a summary, so that it is not mixed into any of `outputs`.
 pub(crate) fn summarize(
-    file: Option<&Path>,
     outputs: &[&Path],
     write: impl FnOnce(&mut Sink) -> Result<(), Error>,
 ) -> Result<(), Error> {
-    let mut sink = match file {
-        Some(path) => Sink::open(path, outputs)?,
-        None if outputs.iter().copied().any(Sink::names_standard_output) => Sink::standard_error(),
-        None => Sink::standard_output(),
-    };
-    write(&mut sink)?;
-    Ok(sink.commit()?)
+    let is_taken = outputs.iter().copied().any(Sink::names_standard_output);
+    write(&mut if is_taken { Sink::standard_error() } else { Sink::standard_output() })
 }

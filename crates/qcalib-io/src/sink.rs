@@ -28,6 +28,7 @@ enum Target {
     Error(io::Stderr),
     /// A pipe, a device, or a descriptor that the shell opened.
     Stream(File),
+    Memory(Vec<u8>),
 }
 
 impl Sink {
@@ -49,6 +50,16 @@ impl Sink {
         Self::new(Target::Error(io::stderr()), "standard error".into(), None)
     }
 
+    /// The bytes that `write` puts into a sink.
+    pub fn capture<E>(
+        write: impl FnOnce(&mut Self) -> std::result::Result<(), E>,
+    ) -> std::result::Result<Vec<u8>, E> {
+        let mut sink = Self::new(Target::Memory(Vec::new()), "memory".into(), None);
+        write(&mut sink)?;
+        let Target::Memory(bytes) = sink.writer.get_mut() else { return Ok(Vec::new()) };
+        Ok(std::mem::take(bytes))
+    }
+
     fn new(target: Target, name: String, path: Option<PathBuf>) -> Self {
         Self { writer: BufWriter::with_capacity(1 << 16, target), name, path }
     }
@@ -68,7 +79,7 @@ impl Sink {
     /// Whether a person is reading along.
     pub fn is_terminal(&self) -> bool {
         match self.writer.get_ref() {
-            Target::Replace(_) => false,
+            Target::Replace(_) | Target::Memory(_) => false,
             Target::Output(stream) => stream.is_terminal(),
             Target::Error(stream) => stream.is_terminal(),
             Target::Stream(stream) => stream.is_terminal(),
@@ -143,6 +154,7 @@ impl Target {
             Self::Output(stream) => stream,
             Self::Error(stream) => stream,
             Self::Stream(stream) => stream,
+            Self::Memory(bytes) => bytes,
         }
     }
 }

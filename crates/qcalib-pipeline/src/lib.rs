@@ -3,6 +3,7 @@
 
 mod calibrate;
 mod checkpoint;
+mod choice;
 mod collect;
 mod compare;
 mod comparison;
@@ -22,12 +23,16 @@ mod running;
 mod scheme;
 mod selection;
 mod stored;
+#[doc(hidden)]
+pub mod table;
 mod tensors;
+#[doc(hidden)]
 pub mod text;
 mod threads;
 
 pub use calibrate::{CalibrateOptions, RangeFormat, calibrate};
 pub use checkpoint::{CheckpointOptions, quantize_checkpoint};
+pub use choice::{CompareJob, Layout, QuantizeJob};
 pub use collect::{CollectOptions, collect};
 pub use compare::{CompareOptions, compare};
 pub use comparison::{ComparedTensor, Comparison};

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use qcalib_onnx::Model;
 
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
+use crate::feeds::FeedOptions;
 
 /// [`Model::read`], with the path in the error.
 pub fn read_model(path: impl AsRef<Path>) -> Result<Model> {
@@ -31,9 +32,18 @@ pub(crate) fn failed_on(model: &Model, feed: &Path) -> String {
     format!("{}: {} failed on this feed", feed.display(), model_name(model))
 }
 
-/// Each run frees its activations and the next allocates them again. glibc would hand that memory
-/// back to the system in between, and faulting it in anew takes a quarter of the job. It keeps up
-/// to twice the largest block that it has seen freed, if that is under 32 MiB (see `mallopt(3)`).
-pub(crate) fn keep_freed_memory() {
-    drop(std::hint::black_box(Vec::<u8>::with_capacity(31 << 20)));
+impl FeedOptions {
+    /// The feeds to calibrate on and those to check on, where `check` is prepared as these are.
+    /// Either is `None` if no file is named for it.
+    pub fn with_check(self, check: Vec<PathBuf>) -> Result<(Option<Self>, Option<Self>)> {
+        let check = (!check.is_empty()).then(|| self.with_data(check));
+        let has_files = !self.data.is_empty() || self.inputs.iter().any(|(_, path)| path.exists());
+        if let (false, None, Some((name, source))) = (has_files, &check, self.inputs.first()) {
+            return Err(Error::Input(format!(
+                "--input {name}={}: there is no such file, and no --data to hold such an array",
+                source.display()
+            )));
+        }
+        Ok((has_files.then_some(self), check))
+    }
 }

@@ -64,8 +64,20 @@ impl Scheme {
     }
 }
 
-/// The method that `--method`, `--power` and `--percentile` stand for.
-pub fn method_by_name(name: &str, power: Option<f64>, percentile: Option<f64>) -> Result<Method> {
+/// The method that `--method`, `--power` and `--percentile` stand for. Without a name it is the one
+/// whose parameter is given, or else `default`.
+pub fn method_by_name(
+    name: Option<&str>,
+    power: Option<f64>,
+    percentile: Option<f64>,
+    default: Method,
+) -> Result<Method> {
+    let name = match name {
+        Some(name) => name,
+        None if power.is_some() => "lp",
+        None if percentile.is_some() => "percentile",
+        None => return Ok(default),
+    };
     if power.is_some() && name != "lp" {
         return Err(Error::usage("--power goes with --method lp"));
     }
@@ -74,7 +86,7 @@ pub fn method_by_name(name: &str, power: Option<f64>, percentile: Option<f64>) -
     }
     Ok(match name {
         "guarded" => Method::GUARDED,
-        "lp" => power.map_or(Ok(Method::GUARDED), Method::lp)?,
+        "lp" => power.map_or(Ok(Method::LP), Method::lp)?,
         "mse" => Method::MSE,
         "minmax" => Method::MIN_MAX,
         "kl" => Method::KL,

@@ -62,3 +62,14 @@ mod tests {
         assert_eq!(shown, ["0", "0.01235", "-7.500", "1235", "-65504", "1.50e-15", "-3.40e38"]);
     }
 }
+
+/// Reads a size such as `512M` or `8GiB`.
+pub fn parse_bytes(text: &str) -> Result<u64, &'static str> {
+    let (digits, unit) =
+        text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let unit = unit.trim().to_uppercase();
+    let power =
+        ["", "K", "M", "G", "T"].iter().position(|&u| u == unit.trim_end_matches(['I', 'B']));
+    let bytes = power.and_then(|power| digits.parse::<u64>().ok()?.checked_mul(1 << (10 * power)));
+    bytes.ok_or("expected a whole number, with K, M, G or T for powers of 1024")
+}

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, MutexGuard};
 
 use pyo3::prelude::*;
-use qcalib::{Cpu, Filter};
+use qcalib::{Cpu, Filter, Method};
 use qcalib_pipeline::method_by_name;
 
 use crate::arrays::{Codes, Floats, with_floats};
@@ -49,12 +49,14 @@ impl Collector {
     fn range(
         &self,
         py: Python,
-        method: (String, Option<f64>, Option<f64>),
+        method: (Option<String>, Option<f64>, Option<f64>),
         codes: Codes,
         keep_masks: bool,
         skip_non_finite: bool,
     ) -> Result<(f32, f32)> {
-        let (method, grid) = (method_by_name(&method.0, method.1, method.2)?, codes.grid()?);
+        let (name, power, percentile) = method;
+        let method = method_by_name(name.as_deref(), power, percentile, Method::default())?;
+        let grid = codes.grid()?;
         let filter = Filter::default().keep_masks(keep_masks).skip_non_finite(skip_non_finite);
         let range =
             py.detach(|| self.lock().distribution(filter)?.range(Cpu::detect(), method, grid))?;

@@ -1,112 +1,198 @@
-//! The jobs. They take the command's own arguments, so that the two cannot come to differ.
+//! Turns each call's keywords into its job's options.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::time::Duration;
-use std::{panic, thread};
 
-use numpy::{PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
-use qcalib_pipeline::text::printable;
-use qcalib_pipeline::{Element, Progress, Tensor};
+use qcalib_pipeline::{
+    self as pipeline, CalibrateOptions, CheckpointOptions, CheckpointWeights, CollectOptions,
+    CompareJob, CompareModelsOptions, CompareOptions, CompressOptions, Destination, Layout, Method,
+    QuantizeJob, QuantizeOptions, RangeFormat, Runtime, Sink, WeightType, table,
+};
 
 use crate::error::{Result, value_error};
+use crate::keywords::Keywords;
+use crate::options::{Input, feeds, running, scheme, selection, source};
+use crate::watch::{Machine, Outcome};
 
-/// How long Ctrl-C may go unnoticed.
-const POLL: Duration = Duration::from_millis(50);
+/// Only the keywords for running a model can be left over by `calibrate` and `collect`.
+const WITHOUT_A_MODEL: &str = "reading tensor files, without --model";
 
-/// Passes each message to the calling thread, with whether it is a warning.
-struct Relay<'a> {
-    messages: Sender<(bool, String)>,
-    cancelled: &'a AtomicBool,
-}
-
-impl Progress for Relay<'_> {
-    fn note(&self, message: &str) {
-        let _ = self.messages.send((false, printable(message)));
-    }
-
-    fn warn(&self, messages: &[String]) {
-        for message in messages {
-            let _ = self.messages.send((true, printable(message)));
-        }
-    }
-
-    fn is_cancelled(&self) -> bool {
-        self.cancelled.load(Ordering::Relaxed)
-    }
-}
-
-/// Runs a job, and returns its messages. What `quantize` would print goes to the file `summary`.
-///
-/// Python handles signals only on its main thread, so the job gets another and this one watches.
 #[pyfunction]
-pub(crate) fn call(
-    py: Python,
-    args: Vec<OsString>,
-    summary: PathBuf,
-) -> Result<Vec<(bool, String)>> {
-    let (cancelled, (messages, inbox)) = (&AtomicBool::new(false), mpsc::channel());
-    py.detach(move || {
-        thread::scope(move |scope| {
-            let job = scope
-                .spawn(move || qcalib_cli::call(args, &Relay { messages, cancelled }, summary));
-            let mut heard = Vec::new();
-            loop {
-                match inbox.recv_timeout(POLL) {
-                    Ok(message) => heard.push(message),
-                    Err(RecvTimeoutError::Timeout) => Python::attach(|py| py.check_signals())
-                        .inspect_err(|_| cancelled.store(true, Ordering::Relaxed))?,
-                    Err(RecvTimeoutError::Disconnected) => break,
-                }
-            }
-            job.join().unwrap_or_else(|cause| panic::resume_unwind(cause))?;
-            Ok(heard)
-        })
+pub(crate) fn calibrate(py: Python, keywords: Keywords) -> Result<Outcome> {
+    let formats = [
+        ("json", RangeFormat::Json),
+        ("table", RangeFormat::Custom(table::calibration)),
+        ("onnxruntime", RangeFormat::OnnxRuntime),
+        ("tensorrt", RangeFormat::TensorRt),
+    ];
+    let machine = Machine::new(&keywords)?;
+    let mut options = CalibrateOptions::new(source(py, &keywords)?);
+    options.selection = selection(&keywords)?;
+    options.scheme = scheme(&keywords, Method::default())?;
+    options.axis = keywords.take("axis")?;
+    options.keep_masks = keywords.take_or_default("keep_masks")?;
+    options.skip_non_finite = keywords.take_or_default("skip_non_finite")?;
+    options.format = keywords.choose("format", &formats)?.unwrap_or_default();
+    options.tensorrt_header = keywords.take("tensorrt_header")?;
+    options.output = keywords.take("output")?.map(Destination::File);
+    options.report = keywords.take("report")?;
+    keywords.finish(WITHOUT_A_MODEL)?;
+    machine.run(py, |job| {
+        let result = pipeline::calibrate(job, &options)?;
+        match options.format {
+            RangeFormat::Json => Sink::capture(|sink| result.write_json(sink)),
+            _ => Ok(Vec::new()),
+        }
     })
 }
 
-/// The whole command. Returns its exit status.
+#[pyfunction]
+pub(crate) fn collect(py: Python, output: PathBuf, keywords: Keywords) -> Result<Outcome> {
+    let machine = Machine::new(&keywords)?;
+    let mut options = CollectOptions::new(source(py, &keywords)?, output);
+    options.selection = selection(&keywords)?;
+    options.skip_non_finite = keywords.take_or_default("skip_non_finite")?;
+    keywords.finish(WITHOUT_A_MODEL)?;
+    machine.run(py, |job| pipeline::collect(job, &options).map(|_| Vec::new()))
+}
+
+#[pyfunction]
+pub(crate) fn quantize_file(
+    py: Python,
+    input: Input,
+    output: PathBuf,
+    keywords: Keywords,
+) -> Result<Outcome> {
+    let layout = keywords.choose("layout", &[("compressed-tensors", Layout::CompressedTensors)])?;
+    let kind = QuantizeJob::of(input.path(), layout, keywords.has("data")?);
+    match kind {
+        QuantizeJob::Model if layout.is_some() => {
+            Err(pipeline::Error::unused(&["--layout".into()], kind.purpose()).into())
+        }
+        QuantizeJob::Model => quantize_model(py, input, output, keywords),
+        QuantizeJob::Checkpoint => quantize_checkpoint(py, input, output, keywords),
+        QuantizeJob::Plain => quantize_plain(py, input, output, keywords),
+    }
+}
+
+fn quantize_model(
+    py: Python,
+    input: Input,
+    output: PathBuf,
+    keywords: Keywords,
+) -> Result<Outcome> {
+    let runtimes = [
+        ("onnxruntime", Runtime::OnnxRuntime),
+        ("openvino", Runtime::OpenVino),
+        ("tensorrt", Runtime::TensorRt),
+    ];
+    let types = [("int8", WeightType::Int8), ("int4", WeightType::Int4)];
+    let machine = Machine::new(&keywords)?;
+    let mut options = QuantizeOptions::new(input.read(py)?, output);
+    let has_feeds = keywords.has("data")? || keywords.has("check")? || keywords.has("input")?;
+    if has_feeds {
+        let check = keywords.take_or_default("check")?;
+        (options.data, options.check) = feeds(&keywords)?.with_check(check)?;
+    }
+    options.runtime = keywords.choose("runtime", &runtimes)?.unwrap_or_default();
+    options.weights = keywords.choose("weights", &types)?.unwrap_or_default();
+    options.block = keywords.take("block")?;
+    options.min_sqnr = keywords.take("min_sqnr")?;
+    options.keep_float = keywords.take_or_default("keep_float")?;
+    options.fast = keywords.take_or_default("fast")?;
+    options.report = keywords.take("report")?;
+    options.run = running(&keywords)?;
+    keywords.finish(match has_feeds {
+        true => QuantizeJob::Model.purpose(),
+        false => "quantizing a model without --data",
+    })?;
+    machine.run(py, |job| {
+        let result = pipeline::quantize(job, &options)?;
+        Sink::capture(|sink| result.write_json(sink))
+    })
+}
+
+fn quantize_checkpoint(
+    py: Python,
+    input: Input,
+    output: PathBuf,
+    keywords: Keywords,
+) -> Result<Outcome> {
+    let types = [
+        ("int8", CheckpointWeights::Int8),
+        ("int4", CheckpointWeights::Int4),
+        ("fp8", CheckpointWeights::Fp8),
+    ];
+    let machine = Machine::new(&keywords)?;
+    let mut options = CompressOptions::new(input.path(), output);
+    options.weights = keywords.choose("weights", &types)?.unwrap_or(options.weights);
+    options.block = keywords.take("block")?;
+    options.head = keywords.take_or_default("head")?;
+    options.selection = selection(&keywords)?;
+    keywords.finish(QuantizeJob::Checkpoint.purpose())?;
+    machine.run(py, |job| {
+        let result = pipeline::compress_checkpoint(job, &options)?;
+        Sink::capture(|sink| result.write_json(sink))
+    })
+}
+
+fn quantize_plain(
+    py: Python,
+    input: Input,
+    output: PathBuf,
+    keywords: Keywords,
+) -> Result<Outcome> {
+    let machine = Machine::new(&keywords)?;
+    let mut options = CheckpointOptions::new(input.path(), output);
+    options.scheme = scheme(&keywords, options.scheme.method)?;
+    options.axis = keywords.take("axis")?.unwrap_or(options.axis);
+    options.selection = selection(&keywords)?;
+    keywords.finish(QuantizeJob::Plain.purpose())?;
+    machine.run(py, |job| {
+        let result = pipeline::quantize_checkpoint(job, &options)?;
+        Sink::capture(|sink| result.write_json(sink))
+    })
+}
+
+#[pyfunction]
+pub(crate) fn compare_files(
+    py: Python,
+    reference: Input,
+    other: Input,
+    keywords: Keywords,
+) -> Result<Outcome> {
+    let machine = Machine::new(&keywords)?;
+    let kind = CompareJob::of(reference.path(), other.path(), keywords.has("data")?);
+    match kind {
+        CompareJob::Models => {
+            let (Some(data), _) = feeds(&keywords)?.with_check(Vec::new())? else {
+                return Err(value_error("two models need inputs to run on: add --data").into());
+            };
+            let mut options = CompareModelsOptions::new(reference.read(py)?, other.read(py)?, data);
+            options.run = running(&keywords)?;
+            keywords.finish(kind.purpose())?;
+            machine.run(py, |job| {
+                let result = pipeline::compare_models(job, &options)?;
+                Sink::capture(|sink| result.write_json(sink))
+            })
+        }
+        CompareJob::Dumps => {
+            let mut options = CompareOptions::new(reference.path(), other.path());
+            options.selection = selection(&keywords)?;
+            options.keep_masks = keywords.take_or_default("keep_masks")?;
+            options.skip_non_finite = keywords.take_or_default("skip_non_finite")?;
+            keywords.finish(kind.purpose())?;
+            machine.run(py, |job| {
+                let result = pipeline::compare(job, &options)?;
+                Sink::capture(|sink| result.write_json(sink))
+            })
+        }
+    }
+}
+
+/// The whole command, for the package's `qcalib` script. Returns its exit status.
 #[pyfunction]
 pub(crate) fn command(py: Python, args: Vec<OsString>) -> u8 {
     py.detach(|| qcalib_cli::main(args))
-}
-
-#[derive(FromPyObject)]
-enum Values<'py> {
-    Floats(PyReadonlyArray1<'py, f32>),
-    Integers(PyReadonlyArray1<'py, i64>),
-}
-
-/// A temporary folder of feeds.
-#[pyclass(module = "qcalib._native")]
-pub(crate) struct Spool(Option<qcalib_pipeline::Spool>);
-
-#[pymethods]
-impl Spool {
-    #[new]
-    fn new() -> Result<Self> {
-        Ok(Self(Some(qcalib_pipeline::Spool::new()?)))
-    }
-
-    /// Adds a feed of arrays, each with its name and shape, and returns the folder.
-    fn push(&mut self, py: Python, arrays: Vec<(String, Vec<usize>, Values)>) -> Result<PathBuf> {
-        let spool = self.0.as_mut().ok_or_else(|| value_error("the spool is closed"))?;
-        let mut feed = Vec::new();
-        for (name, shape, values) in arrays {
-            let tensor = match values {
-                Values::Floats(x) => Tensor::from_floats(&shape, x.to_vec()?),
-                Values::Integers(x) => Tensor::from_integers(Element::I64, &shape, x.to_vec()?),
-            };
-            feed.push((name, tensor.map_err(value_error)?));
-        }
-        py.detach(|| spool.push(&feed))?;
-        Ok(spool.path().into())
-    }
-
-    fn close(&mut self) {
-        self.0 = None;
-    }
 }

@@ -5,15 +5,20 @@ mod collector;
 mod error;
 mod jobs;
 mod kernels;
+mod keywords;
+mod options;
+mod spool;
 mod statistics;
+mod watch;
 
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
     use crate::{
         collector::Collector,
-        jobs::{Spool, call, command},
+        jobs::{calibrate, collect, command, compare_files, quantize_file},
         kernels::{choose_params, dequantize, quantize},
+        spool::Spool,
         statistics::{compare, kld, quantiles, summary},
     };
 

@@ -96,12 +96,38 @@ def test_the_keywords_are_the_commands_flags(job: str) -> None:
     assert keywords == getattr(_options, job).__optional_keys__
 
 
+@pytest.mark.parametrize(
+    ("source", "keywords", "flag"),
+    [
+        (MODEL, {"axis": 0}, "--axis"),
+        (MODEL, {"layout": "compressed-tensors"}, "--layout"),
+        (MODEL, {"batch_size": 1}, "--batch-size"),
+        (FILES[0], {"min_sqnr": 0}, "--min-sqnr"),
+        (FILES[0].parent, {"layout": "compressed-tensors", "symmetric": True}, "--symmetric"),
+    ],
+)
+def test_a_keyword_that_the_job_does_not_use_is_named(
+    source: Path, keywords: dict, flag: str, tmp_path: Path
+) -> None:
+    with pytest.raises(ValueError, match=f"^{flag} is not for"):
+        qcalib.quantize(source, output=tmp_path / "out", **keywords)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_tensor_files_are_quantized_and_compared_as_by_the_command(tmp_path: Path) -> None:
+    expected, found = tmp_path / "command.safetensors", tmp_path / "python.safetensors"
+    command("quantize", *FILES, "-o", expected, "--axis=-1", "--type=u8", "--power=3")
+    result = qcalib.quantize(*FILES, output=found, axis=-1, type="u8", power=3, threads=1)
+    assert (found.read_bytes(), result.method) == (expected.read_bytes(), "lp")
+    assert qcalib.compare(expected, found, include="*_scale").tensors["image_scale"].mse == 0
+
+
 def test_faults_are_ordinary_exceptions_and_warnings(tmp_path: Path) -> None:
     with pytest.raises(FileNotFoundError, match="missing.npy"):
         qcalib.calibrate("missing.npy")
     with pytest.raises(TypeError, match="'speed'"):
         qcalib.calibrate(FILES, speed=11)
-    with pytest.raises(ValueError, match="'best'"):
+    with pytest.raises(ValueError, match="best"):
         qcalib.calibrate(FILES, method="best")
     with pytest.raises(ValueError, match="no feeds"):
         qcalib.calibrate(iter([]))

@@ -83,18 +83,19 @@ fn json_has_the_documented_fields() {
                   sparsity sqnr std warnings zero_point";
     assert_eq!(names(&result["tensors"].take()["x"]).join(" "), fields);
     let backend = qcalib::Cpu::detect().backend().to_string();
-    let expected = json!({"version": 1, "method": "lp", "method_label": "guarded",
+    let expected = json!({"version": 1, "method": "guarded",
         "power": null, "percentile": null, "type": "i8", "symmetric": false, "reduce_range": false,
         "axis": null, "backend": backend, "tensors": null, "skipped": {}});
     assert_eq!(result, expected);
     for (options, expected) in [
-        ("--method guarded", json!(["lp", "guarded", null, null])),
-        ("--method lp", json!(["lp", "guarded", null, null])),
-        ("--power 3", json!(["lp", "lp", 3.0, null])),
-        ("--method percentile", json!(["percentile", "percentile", null, 99.999])),
+        ("--method guarded", json!(["guarded", null, null])),
+        ("--method lp", json!(["lp", 2.4, null])),
+        ("--power 3", json!(["lp", 3.0, null])),
+        ("--method percentile", json!(["percentile", null, 99.999])),
+        ("--percentile 99", json!(["percentile", null, 99.0])),
     ] {
         let result = work.json(&format!("calibrate x.npy {options}"));
-        let fields = ["method", "method_label", "power", "percentile"].map(|field| &result[field]);
+        let fields = ["method", "power", "percentile"].map(|field| &result[field]);
         assert_eq!(json!(fields), expected);
     }
     for options in ["", "--symmetric", "--type u8"] {
@@ -112,7 +113,7 @@ fn ranges_depend_on_neither_back_end_nor_batches() {
     for (index, part) in values.chunks(1777).enumerate() {
         work.write(&format!("parts/{index}/x.npy"), Array::flat(part).npy());
     }
-    for method in ["lp", "kl", "percentile"] {
+    for method in ["guarded", "kl", "percentile"] {
         let expected = work.x(&format!("calibrate whole --method {method}"));
         for cpu in testkit::backends() {
             let parts = "parts/3 parts/0 parts/5 parts/1 parts/4 parts/2";
@@ -185,7 +186,7 @@ fn bad_usage_is_refused_before_any_file_is_opened() {
         ("--format tensorrt --type u8", "--type u8"),
         ("--tensorrt-header TRT", "--format tensorrt"),
         ("--method kl --power 3", "--power goes with"),
-        ("--percentile 99", "--percentile goes with"),
+        ("--method mse --percentile 99", "--percentile goes with"),
         ("--power nan", "power"),
         ("--method percentile --percentile 101", "101"),
         ("--threads 0", "--threads"),

@@ -3,7 +3,7 @@
 use crate::files::{Array, gaussian};
 use crate::workspace::{Workspace, assert_near, number, numbers, range};
 
-const METHODS: [&str; 5] = ["lp", "mse", "minmax", "kl", "percentile"];
+const METHODS: [&str; 6] = ["guarded", "lp", "mse", "minmax", "kl", "percentile"];
 
 fn with_x(files: &[(&str, &[f32])]) -> Workspace {
     let work = Workspace::new();

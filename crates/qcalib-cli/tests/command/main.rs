@@ -7,8 +7,10 @@ mod faults;
 #[cfg(feature = "model")]
 mod feeds;
 mod files;
+mod flags;
 mod formats;
 mod limits;
+mod manual;
 #[cfg(feature = "model")]
 mod model;
 mod outputs;
@@ -19,6 +21,7 @@ mod quantize;
 mod quantized;
 #[cfg(feature = "model")]
 mod runner;
+mod stored;
 #[cfg(feature = "text")]
 mod text;
 mod workspace;

@@ -18,7 +18,7 @@ use crate::feeds::FeedOptions;
 use crate::job::Job;
 use crate::json::{self, Members, VERSION};
 use crate::output::{Destination, Render};
-use crate::running::{keep_freed_memory, model_name, stored_bytes};
+use crate::running::{model_name, stored_bytes};
 use crate::text::listed;
 use crate::threads::try_map;
 
@@ -115,7 +115,6 @@ impl ModelComparison {
 pub fn compare_models(job: Job, options: &CompareModelsOptions) -> Result<ModelComparison> {
     let CompareModelsOptions { reference, other, .. } = options;
     check_interface(reference, other)?;
-    keep_freed_memory();
     let runs = Runs::open(job, &options.data, reference, &options.run)?;
     let files = reference.files().iter().chain(other.files()).map(PathBuf::as_path);
     let inputs = Vec::from_iter(files.chain(runs.feeds.paths()));

@@ -19,7 +19,7 @@ use crate::error::{Context, Error, Result, bail, ensure};
 use crate::feeds::FeedOptions;
 use crate::job::Job;
 use crate::output::commit_all;
-use crate::running::{keep_freed_memory, model_name, stored_bytes};
+use crate::running::{model_name, stored_bytes};
 use crate::selection::{globs, matches};
 use crate::text::{self, listed};
 
@@ -32,7 +32,6 @@ const AS_GOOD: f64 = 70.0;
 /// feeds.
 pub fn quantize(job: Job, options: &QuantizeOptions) -> Result<Quantization> {
     options.validate()?;
-    keep_freed_memory();
     let mut network = prepared(options)?;
     let open = |feeds: &Option<FeedOptions>| {
         feeds.as_ref().map(|feeds| Runs::open(job, feeds, &options.model, &options.run)).transpose()

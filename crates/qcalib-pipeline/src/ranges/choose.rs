@@ -96,8 +96,11 @@ impl Kept<'_> {
         let span = envelope(&[envelope(chosen), Range::new(whole.min(), whole.max())?]);
         let mut counts = vec![0.0; PLOT_BINS];
         whole.histogram(span, &mut counts);
-        let methods =
-            [Method::default(), Method::MSE, Method::MIN_MAX, Method::KL, Method::PERCENTILE];
+        let mut methods =
+            vec![Method::default(), Method::MSE, Method::MIN_MAX, Method::KL, Method::PERCENTILE];
+        if plan.scheme.method.name() == Method::LP.name() {
+            methods.push(Method::LP);
+        }
         let alternatives = methods.into_iter().map(|method| {
             let (method, ranges) = match method.name() == plan.scheme.method.name() {
                 true => (plan.scheme.method, chosen.to_vec()),

@@ -11,9 +11,7 @@ use crate::json::{self, Members, exact};
 #[derive(Serialize)]
 struct Document<'a> {
     version: u32,
-    /// As released: `lp` for the default method too.
     method: &'a str,
-    method_label: &'a str,
     power: Option<f64>,
     percentile: Option<f64>,
     r#type: &'a str,
@@ -68,7 +66,6 @@ impl Calibration {
         let document = Document {
             version: json::VERSION,
             method: scheme.method.name(),
-            method_label: scheme.method.label(),
             power: scheme.method.power(),
             percentile: scheme.method.percent(),
             r#type: scheme.code_type.name(),

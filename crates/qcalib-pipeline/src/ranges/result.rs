@@ -115,7 +115,7 @@ impl Calibration {
         let symmetry = if symmetric { "symmetric" } else { "asymmetric" };
         let reduced = if reduce_range { " with reduced range" } else { "" };
         let unit = self.axis.map_or("tensor".into(), |axis| format!("channel of axis {axis}"));
-        format!("{}, {symmetry} {}{reduced}, per {unit}", method.label(), code_type.name())
+        format!("{}, {symmetry} {}{reduced}, per {unit}", method.name(), code_type.name())
     }
 
     /// The tensors with their places in the usual order, lowest SQNR first.

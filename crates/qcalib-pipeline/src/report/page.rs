@@ -77,7 +77,7 @@ fn card(
         }
     };
     let methods = detail.alternatives.iter().map(|other| MethodRow {
-        name: other.method.label(),
+        name: other.method.name(),
         is_chosen: other.method == calibration.scheme.method,
         cells: [
             number(other.envelope.low()),

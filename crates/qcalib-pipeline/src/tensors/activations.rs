@@ -12,7 +12,7 @@ use super::catalog::{Catalog, Rules};
 use crate::error::{Context, Result};
 use crate::feeds::{FeedOptions, Feeds};
 use crate::job::{Job, Skipped};
-use crate::running::{failed_on, keep_freed_memory, model_name};
+use crate::running::{failed_on, model_name};
 use crate::text::listed;
 
 pub(crate) struct Activations {
@@ -93,7 +93,6 @@ impl Activations {
         job: Job,
         mut visit: impl FnMut(&[Array], &Catalog) -> Result<()>,
     ) -> Result<()> {
-        keep_freed_memory();
         let stage = job.stage("running", self.feeds.len() as u64);
         for index in 0..self.feeds.len() {
             let (inputs, feed) = (self.feeds.get(index)?, self.feeds.origin(index));

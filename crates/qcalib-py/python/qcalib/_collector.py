@@ -39,7 +39,7 @@ class Collector:
 
     def range(
         self,
-        method: Method = "guarded",
+        method: Method | None = None,
         *,
         symmetric: bool = False,
         type: CodeType = "i8",

@@ -1,15 +1,16 @@
-"""The jobs. Each turns its arguments into the command's, and returns what that would print."""
+"""The jobs. Each brings its arguments into one form, and hands them to the pipeline."""
 
 import json
 import logging
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from functools import partial
 from typing import Any, Literal, Unpack, overload
 
 from qcalib import _native, _options
-from qcalib._sources import Feeds, Model, Scratch, StrPath, find_onnxruntime
+from qcalib._sources import Feeds, Model, StrPath, feed_paths, find_onnxruntime, path_or_bytes
 from qcalib.results import Result
 
 
@@ -26,9 +27,8 @@ def quantize(
 ) -> Result:
     """Quantizes an ONNX model or a checkpoint. Without `data`, only weights are quantized."""
     _check(options, _options.Quantize)
-    with Scratch() as scratch:
-        flags = {"data": data, "output": output, "format": "json", **options}
-        return _read(_run(scratch, "quantize", [scratch.model(model)], flags))
+    job = partial(_native.quantize_file, path_or_bytes(model), output)
+    return _result(_run(job, {"data": data, **options}))
 
 
 def compare(
@@ -39,11 +39,8 @@ def compare(
 ) -> Result:
     """Compares two ONNX models on `data`, or two sets of tensor files."""
     _check(options, _options.Compare)
-    with Scratch() as scratch:
-        inputs, output = [scratch.model(reference), scratch.model(other)], scratch.path("result")
-        flags = {"data": data, "output": output, "format": "json", **options}
-        _run(scratch, "compare", inputs, flags)
-        return _read(output)
+    job = partial(_native.compare_files, path_or_bytes(reference), path_or_bytes(other))
+    return _result(_run(job, {"data": data, **options}))
 
 
 @overload
@@ -76,11 +73,9 @@ def calibrate(
     _check(options, _options.Calibrate)
     if format != "json" and output is None:
         raise TypeError(f"format={format!r} needs an output")
-    with Scratch() as scratch:
-        path = Path(scratch.path("result") if output is None else output)
-        flags = {"model": model, "output": path, "format": format, **options}
-        _run(scratch, "calibrate", scratch.feeds(data), flags)
-        return _read(path) if format == "json" else None
+    keywords = {"data": data, "model": model, "output": output, "format": format, **options}
+    written = _run(_native.calibrate, keywords)
+    return _result(written) if format == "json" else None
 
 
 def collect(
@@ -92,8 +87,7 @@ def collect(
 ) -> None:
     """Saves the tensors' histograms as a `.qcal` file, to merge and calibrate later."""
     _check(options, _options.Collect)
-    with Scratch() as scratch:
-        _run(scratch, "collect", scratch.feeds(data), {"model": model, "output": output, **options})
+    _run(partial(_native.collect, output), {"data": data, "model": model, **options})
 
 
 def _check(options: Mapping[str, object], known: Any) -> None:
@@ -101,37 +95,40 @@ def _check(options: Mapping[str, object], known: Any) -> None:
         raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
 
 
-def _words(scratch: Scratch, name: str, value: Any) -> Iterator[str]:
-    flag = "--" + name.replace("_", "-")
-    if isinstance(value, bool) or value is None:
-        yield from [flag] if value else []
-    elif name in ("data", "check"):
-        yield from (f"{flag}={path}" for path in scratch.feeds(value))
-    elif name == "model":
-        yield f"{flag}={scratch.model(value)}"
-    elif isinstance(value, Mapping):
-        yield from (f"{flag}={key}={os.fspath(source)}" for key, source in value.items())
-    elif isinstance(value, str | os.PathLike):
-        yield f"{flag}={os.fspath(value)}"
-    else:
-        yield from (
-            f"{flag}={each}" for each in (value if isinstance(value, Iterable) else [value])
-        )
+def _native_form(spools: ExitStack, name: str, value: Any) -> object:
+    match name:
+        case "data" | "check":
+            return feed_paths(value, spools)
+        case "model":
+            return path_or_bytes(value)
+        case "input" if isinstance(value, Mapping):
+            return list(value.items())
+        case "include" | "exclude" | "keep_float":
+            return [value] if isinstance(value, str) else list(value)
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
-def _run(scratch: Scratch, job: str, inputs: list[str], flags: Mapping[str, object]) -> Path:
-    """Returns the file with the job's summary, if it has one."""
-    if flags.get("runner") == "onnxruntime":
+def _run(
+    job: Callable[[dict[str, object]], tuple[bytes, list[tuple[bool, str]]]],
+    keywords: Mapping[str, object],
+) -> bytes:
+    """Passes the job's messages on, and returns its result as JSON."""
+    if keywords.get("runner") == "onnxruntime":
         find_onnxruntime()
-    words = [word for name, value in flags.items() for word in _words(scratch, name, value)]
-    summary = scratch.path("summary")
-    for is_warning, message in _native.call(["qcalib", job, *words, "--", *inputs], summary):
+    with ExitStack() as spools:
+        given = {
+            name: _native_form(spools, name, value)
+            for name, value in keywords.items()
+            if value is not None and value is not False
+        }
+        written, messages = job(given)
+    for is_warning, message in messages:
         if is_warning:
             warnings.warn(message, QualityWarning, stacklevel=3)
         else:
             logging.getLogger("qcalib").info("%s", message)
-    return summary
+    return written
 
 
-def _read(path: Path) -> Result:
-    return Result(**json.loads(path.read_bytes()))
+def _result(written: bytes) -> Result:
+    return Result(**json.loads(written))

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -7,6 +8,9 @@ from numpy.typing import NDArray
 _Flat: TypeAlias = NDArray[Any]
 _Codes: TypeAlias = tuple[str, bool, bool]
 _Affine: TypeAlias = tuple[Sequence[int], int | None, list[tuple[float, int]]]
+_Path: TypeAlias = str | PathLike[str]
+_Keywords: TypeAlias = dict[str, object]
+_Outcome: TypeAlias = tuple[bytes, list[tuple[bool, str]]]
 
 VERSION: str
 
@@ -16,7 +20,7 @@ class Collector:
     def counts(self) -> tuple[int, int, int]: ...
     def range(
         self,
-        method: tuple[str, float | None, float | None],
+        method: tuple[str | None, float | None, float | None],
         codes: _Codes,
         keep_masks: bool,
         skip_non_finite: bool,
@@ -26,7 +30,10 @@ class Spool:
     def push(self, arrays: list[tuple[str, tuple[int, ...], _Flat]]) -> Path: ...
     def close(self) -> None: ...
 
-def call(args: list[str], summary: Path) -> list[tuple[bool, str]]: ...
+def calibrate(keywords: _Keywords) -> _Outcome: ...
+def collect(output: _Path, keywords: _Keywords) -> _Outcome: ...
+def quantize_file(input: str | bytes, output: _Path, keywords: _Keywords) -> _Outcome: ...
+def compare_files(reference: str | bytes, other: str | bytes, keywords: _Keywords) -> _Outcome: ...
 def command(args: list[str]) -> int: ...
 def choose_params(low: float, high: float, codes: _Codes) -> tuple[float, int]: ...
 def quantize(x: _Flat, affine: _Affine, out: _Flat) -> None: ...

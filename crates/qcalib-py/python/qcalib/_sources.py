@@ -1,11 +1,10 @@
-"""Models and feeds that are in memory, as files for a job to read."""
+"""Models and feeds in the forms that callers hold, as what a job reads."""
 
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, closing
 from importlib.util import find_spec
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -31,35 +30,27 @@ Feed = Mapping[str, ArrayLike] | NDArray[Any]
 Feeds = StrPath | Feed | Iterable[StrPath | Feed] | DataReader
 
 
-class Scratch(ExitStack):
-    """Temporary files, which last until the end of a `with` block."""
+def path_or_bytes(model: Model) -> str | bytes:
+    return model.SerializeToString() if isinstance(model, ModelProto) else os.fsdecode(model)
 
-    def path(self, name: str) -> Path:
-        return Path(self.enter_context(TemporaryDirectory(prefix="qcalib-")), name)
 
-    def model(self, model: Model) -> str:
-        if not isinstance(model, ModelProto):
-            return os.fspath(model)
-        (path := self.path("model.onnx")).write_bytes(model.SerializeToString())
-        return str(path)
-
-    def feeds(self, feeds: Feeds) -> list[str]:
-        """Goes through `feeds` once, with one of them in memory at a time."""
-        items: Iterable[Any]
-        if isinstance(feeds, DataReader):
-            items = iter(feeds.get_next, None)
-        elif isinstance(feeds, str | os.PathLike | Mapping) or hasattr(feeds, "__array__"):
-            items = [feeds]
-        else:
-            items = feeds
-        spool = self.enter_context(closing(_native.Spool()))
-        paths: dict[str, None] = {}
-        for item in items:
-            path = item if isinstance(item, str | os.PathLike) else spool.push(_arrays(item))
-            paths[os.fspath(path)] = None
-        if not paths:
-            raise ValueError("there are no feeds: has this reader or generator been used already?")
-        return list(paths)
+def feed_paths(feeds: Feeds, spools: ExitStack) -> list[str]:
+    """Goes through `feeds` once. Those in memory become files, which last as long as `spools`."""
+    items: Iterable[Any]
+    if isinstance(feeds, DataReader):
+        items = iter(feeds.get_next, None)
+    elif isinstance(feeds, str | os.PathLike | Mapping) or hasattr(feeds, "__array__"):
+        items = [feeds]
+    else:
+        items = feeds
+    spool = spools.enter_context(closing(_native.Spool()))
+    paths: dict[str, None] = {}
+    for item in items:
+        path = item if isinstance(item, str | os.PathLike) else spool.push(_arrays(item))
+        paths[os.fspath(path)] = None
+    if not paths:
+        raise ValueError("there are no feeds: has this reader or generator been used already?")
+    return list(paths)
 
 
 def _arrays(feed: Feed) -> list[tuple[str, tuple[int, ...], NDArray[Any]]]:

@@ -58,6 +58,9 @@ impl Method {
     /// The least expected squared error: [`lp`](Self::lp) with a power of 2.
     pub const MSE: Self = Self(Kind::Mse);
 
+    /// [`lp`](Self::lp) with a power of 2.4, as in BRECQ and QDrop.
+    pub const LP: Self = Self(Kind::Lp { power: 2.4 });
+
     /// The extremes, so that nothing is clipped.
     pub const MIN_MAX: Self = Self(Kind::MinMax);
 
@@ -113,15 +116,10 @@ impl Method {
     }
 
     /// `guarded`, `lp`, `mse`, `minmax`, `kl` or `percentile`.
-    pub fn label(self) -> &'static str {
-        if self == Self::GUARDED { "guarded" } else { self.name() }
-    }
-
-    /// The [`label`](Self::label), except that [`GUARDED`](Self::GUARDED) is `lp` too, as it shares
-    /// that method's search.
     pub fn name(self) -> &'static str {
         match self.0 {
-            Kind::Guarded | Kind::Lp { .. } => "lp",
+            Kind::Guarded => "guarded",
+            Kind::Lp { .. } => "lp",
             Kind::Mse => "mse",
             Kind::MinMax => "minmax",
             Kind::Kl => "kl",

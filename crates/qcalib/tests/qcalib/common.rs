@@ -28,8 +28,7 @@ pub(crate) fn choose(x: &[f32], method: Method, grid: Grid) -> (f32, f32) {
 }
 
 pub(crate) fn methods() -> [Method; 6] {
-    let lp = Method::lp(2.4).unwrap();
-    [Method::default(), lp, Method::MSE, Method::MIN_MAX, Method::KL, Method::PERCENTILE]
+    [Method::default(), Method::LP, Method::MSE, Method::MIN_MAX, Method::KL, Method::PERCENTILE]
 }
 
 pub(crate) fn gaussian(len: usize) -> Vec<f32> {

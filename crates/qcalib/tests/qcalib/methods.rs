@@ -93,15 +93,15 @@ fn the_default_finds_what_its_formula_gives() {
 }
 
 #[test]
-fn a_method_tells_its_names_and_its_parameter() {
-    let facts = methods().map(|m| (m.label(), m.name(), m.power(), m.percent()));
+fn a_method_tells_its_name_and_its_parameter() {
+    let facts = methods().map(|m| (m.name(), m.power(), m.percent()));
     let expected = [
-        ("guarded", "lp", None, None),
-        ("lp", "lp", Some(2.4), None),
-        ("mse", "mse", Some(2.0), None),
-        ("minmax", "minmax", None, None),
-        ("kl", "kl", None, None),
-        ("percentile", "percentile", None, Some(99.999)),
+        ("guarded", None, None),
+        ("lp", Some(2.4), None),
+        ("mse", Some(2.0), None),
+        ("minmax", None, None),
+        ("kl", None, None),
+        ("percentile", None, Some(99.999)),
     ];
     assert_eq!((facts, Method::default()), (expected, Method::GUARDED));
 }

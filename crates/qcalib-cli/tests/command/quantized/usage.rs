@@ -54,7 +54,7 @@ fn flags_that_do_not_fit_are_refused() {
         ("--weights fp8", "checkpoints"),
         ("--min-sqnr 30", "--data"),
         ("--data data --min-sqnr -1", "0 or more"),
-        ("--symmetric", "checkpoints"),
+        ("--symmetric", "--symmetric is not for"),
         ("--report q.onnx", "same file"),
     ] {
         case.0.run(&format!("quantize m.onnx -o q.onnx {flags}")).rejects_usage(&[word]);
