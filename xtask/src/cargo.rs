@@ -50,3 +50,6 @@ impl Build {
 pub(crate) fn select<'a>(packages: &[&'a str]) -> Vec<&'a str> {
     packages.iter().flat_map(|&package| ["-p", package]).collect()
 }
+
+/// What CI's steps select to share one build: another set of features would be built anew.
+pub(crate) const WORKSPACE: [&str; 2] = ["--workspace", "--features=qcalib-py/module"];

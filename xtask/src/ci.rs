@@ -10,7 +10,7 @@ use comfy_table::{Table, presets};
 use serde_json::Value;
 use xshell::{Shell, cmd};
 
-use crate::cargo::Build;
+use crate::cargo::{Build, WORKSPACE};
 use crate::workspace::tracked_files;
 use crate::{cross, python, quality, target_features};
 
@@ -18,7 +18,7 @@ use crate::{cross, python, quality, target_features};
 const MOST_QKERNELS_CRATES: usize = 10;
 
 /// The command's features are these crates' own, so linting it lints them with each.
-const LINTED_WITH_THE_COMMAND: [&str; 3] = ["qcalib-io", "qcalib-onnx", "qcalib-pipeline"];
+const LINTED_WITH_THE_COMMAND: [&str; 2] = ["qcalib-io", "qcalib-pipeline"];
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -101,15 +101,15 @@ fn run_step(sh: &Shell, step: Step, install: bool) -> Result<()> {
         }
         Step::Features => return lint_features(sh),
         Step::Doc => cmd!(sh, "cargo doc --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"),
-        Step::Test => cmd!(sh, "cargo test --workspace")
+        Step::Test => cmd!(sh, "cargo test {WORKSPACE...}")
             .env("ORT_DYLIB_PATH", python::onnxruntime_library(sh)?),
         Step::Models => {
-            let tested = Build::run(cmd!(sh, "cargo test --no-run --workspace"))?;
+            let tested = Build::run(cmd!(sh, "cargo test --no-run {WORKSPACE...}"))?;
             let (python, driver) = (python::with_onnxruntime(sh)?, tested.binary("driver")?);
             cmd!(sh, "{python} xtask/onnx/main.py schema {driver}").arg("").run()?;
             return quality::run_for_ci(sh, tested.binary("qcalib")?);
         }
-        Step::Package => cmd!(sh, "cargo test --workspace --test python -- --ignored")
+        Step::Package => cmd!(sh, "cargo test {WORKSPACE...} --test python -- --ignored")
             .env("QCALIB_PYTHON", python::with_onnxruntime(sh)?),
         Step::Benches => cmd!(sh, "cargo test -p benches --lib --no-default-features"),
         Step::TargetFeatures => return target_features::check(sh),

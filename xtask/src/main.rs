@@ -36,6 +36,10 @@ enum Task {
 
 fn run(task: Task) -> Result<()> {
     let sh = workspace::shell()?;
+    if matches!(task, Task::Ci(_) | Task::Cross(_) | Task::Conformance(_)) {
+        // For the kernels alone, which run under emulators: see the workspace's manifest.
+        sh.set_var("CARGO_PROFILE_DEV_OPT_LEVEL", "1");
+    }
     match task {
         Task::Ci(args) => ci::run(&sh, &args),
         Task::Cross(args) => cross::run(&sh, &args),

@@ -9,7 +9,7 @@ use crate::contents::Contents;
 use crate::error::{Context, Error, Result, bail};
 use crate::limits::Limit;
 use crate::open::{has_extension, open, read_whole};
-use crate::{npy, npz, pb, safetensors};
+use crate::{npy, npz, safetensors};
 
 const EXTENSIONS: [(&str, Format); 4] = [
     ("safetensors", Format::Safetensors),
@@ -37,7 +37,10 @@ impl Contents {
                 Format::Safetensors => safetensors::contents(path, file, len),
                 Format::Npy => npy::contents(path, file, len),
                 Format::Npz => npz::contents(path, len),
-                Format::Protobuf => pb::contents(path),
+                #[cfg(feature = "onnx")]
+                Format::Protobuf => crate::pb::contents(path),
+                #[cfg(not(feature = "onnx"))]
+                Format::Protobuf => bail!("ONNX's .pb tensors need a build with ONNX models"),
                 Format::Qcal => Ok(Self { holds_histograms: true, ..Self::default() }),
             }
         };

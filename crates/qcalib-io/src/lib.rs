@@ -1,4 +1,5 @@
 #![doc = include_str!("../README.md")]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 #![deny(unsafe_code)]
 
 mod array;
@@ -16,6 +17,7 @@ mod names;
 mod npy;
 mod npz;
 mod open;
+#[cfg(feature = "onnx")]
 mod pb;
 #[cfg(feature = "photos")]
 mod photo;

@@ -21,6 +21,7 @@ impl Limit {
     pub(crate) const INFLATED: Self = Self::new(16 << 30, "bytes once inflated");
     pub(crate) const NAME: Self = Self::new(4096, "bytes in a tensor's name");
     pub(crate) const RANK: Self = Self::new(64, "dimensions");
+    #[cfg(feature = "onnx")]
     pub(crate) const PROTOBUF: Self = Self::new(1 << 30, "bytes in a .pb file");
     #[cfg(any(feature = "photos", feature = "text"))]
     pub(crate) const CONFIG: Self = Self::new(16 << 20, "bytes of settings");

@@ -1,6 +1,7 @@
 //! What can go wrong with a model.
 
 use std::io;
+use std::panic::{self, AssertUnwindSafe};
 
 use crate::proto::NodeProto;
 
@@ -53,6 +54,22 @@ pub enum Error {
         /// What went wrong.
         cause: String,
     },
+    /// rten, which computes floats for the built-in runner, turned a node down. It does not tell
+    /// whether the node is wrong, or only beyond it.
+    #[error("{node}: {cause}. If the model and its inputs are sound, use `--runner onnxruntime`")]
+    #[non_exhaustive]
+    Declined {
+        /// The node and its operator.
+        node: String,
+        /// In rten's words.
+        cause: String,
+    },
+    /// This crate panicked, which no model should make it do.
+    #[error("a fault in qcalib, not in the model: {0}. Please report it")]
+    Internal(String),
+    /// The program was built without the runner that was asked for.
+    #[error("this runner needs a build with qcalib-onnx's feature `{0}`")]
+    NoRunner(&'static str),
     /// The model or a run of it is past a limit.
     #[error("{0}")]
     Limit(String),
@@ -64,6 +81,10 @@ pub enum Error {
 impl Error {
     pub(crate) fn unsupported(node: &NodeProto, cause: impl Into<String>) -> Self {
         Self::Unsupported { node: describe(node), cause: cause.into() }
+    }
+
+    pub(crate) fn declined(node: &NodeProto, cause: impl ToString) -> Self {
+        Self::Declined { node: describe(node), cause: cause.to_string() }
     }
 
     pub(crate) fn too_much_memory(what: &str, limit: u64) -> Self {
@@ -83,6 +104,7 @@ impl Error {
         match self {
             Self::Invalid(cause) => Self::Failed { node: describe(node), cause },
             Self::Limit(cause) => Self::Limit(format!("{}: {cause}", describe(node))),
+            Self::Internal(cause) => Self::Internal(format!("{}: {cause}", describe(node))),
             named => named,
         }
     }
@@ -91,6 +113,19 @@ impl Error {
 /// How messages speak of a node.
 pub(crate) fn describe(node: &NodeProto) -> String {
     format!("the {} node {}", node.op_type(), node.label())
+}
+
+/// The result of `call`, or the message of its panic.
+pub(crate) fn catch_panic<T>(call: impl FnOnce() -> T) -> Result<T, String> {
+    panic::catch_unwind(AssertUnwindSafe(call)).map_err(|panic| {
+        let owned = panic.downcast_ref::<String>().map(String::as_str);
+        owned.or(panic.downcast_ref().copied()).unwrap_or("no cause was given").into()
+    })
+}
+
+/// Turns a panic of this crate's own code into [`Error::Internal`].
+pub(crate) fn contain<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_panic(call).map_err(Error::Internal)?
 }
 
 /// Returns [`Error::Invalid`] unless the condition holds.

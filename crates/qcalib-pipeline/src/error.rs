@@ -23,6 +23,9 @@ pub enum Error {
     /// A model could not be read or run.
     #[error("{0}")]
     Model(String),
+    /// A fault in this library, which no input should cause.
+    #[error("{0}")]
+    Internal(String),
     /// The operating system refused to read or write.
     #[error("{1}")]
     System(io::ErrorKind, String),
@@ -90,6 +93,7 @@ impl From<qcalib_onnx::Error> for Error {
         match error {
             qcalib_onnx::Error::Io(error) => error.into(),
             qcalib_onnx::Error::Limit(message) => Self::Limit(message),
+            qcalib_onnx::Error::Internal(_) => Self::Internal(error.to_string()),
             other => Self::Model(other.to_string()),
         }
     }

@@ -52,17 +52,6 @@ pub fn counted<N: Display + PartialEq + From<u8>>(count: N, noun: &str) -> Strin
     format!("{count} {noun}{ending}")
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn numbers_stay_short() {
-        let shown = [-0.0, 0.012_345, -7.5, 1234.56, -65504.0, 1.5e-15, f32::MIN].map(number);
-        assert_eq!(shown, ["0", "0.01235", "-7.500", "1235", "-65504", "1.50e-15", "-3.40e38"]);
-    }
-}
-
 /// Reads a size such as `512M` or `8GiB`.
 pub fn parse_bytes(text: &str) -> Result<u64, &'static str> {
     let (digits, unit) =
@@ -72,4 +61,15 @@ pub fn parse_bytes(text: &str) -> Result<u64, &'static str> {
         ["", "K", "M", "G", "T"].iter().position(|&u| u == unit.trim_end_matches(['I', 'B']));
     let bytes = power.and_then(|power| digits.parse::<u64>().ok()?.checked_mul(1 << (10 * power)));
     bytes.ok_or("expected a whole number, with K, M, G or T for powers of 1024")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_stay_short() {
+        let shown = [-0.0, 0.012_345, -7.5, 1234.56, -65504.0, 1.5e-15, f32::MIN].map(number);
+        assert_eq!(shown, ["0", "0.01235", "-7.500", "1235", "-65504", "1.50e-15", "-3.40e38"]);
+    }
 }

@@ -3,7 +3,7 @@
 use std::io;
 
 use pyo3::PyErr;
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use qcalib_pipeline::text::printable;
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
@@ -21,6 +21,7 @@ impl From<qcalib_pipeline::Error> for Error {
         let message = printable(&error.to_string());
         Self(match error {
             qcalib_pipeline::Error::System(kind, _) => io::Error::new(kind, message).into(),
+            qcalib_pipeline::Error::Internal(_) => PyRuntimeError::new_err(message),
             _ => PyValueError::new_err(message),
         })
     }

@@ -1,5 +1,7 @@
 //! `qcalib._native`. The Python files beside it turn what callers pass into what it takes.
 
+#![cfg(feature = "module")]
+
 mod arrays;
 mod collector;
 mod error;

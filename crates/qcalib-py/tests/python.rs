@@ -1,4 +1,6 @@
 //! Runs the package's Python tests on the module that this build made, without building a wheel.
+//!
+//! `QCALIB_PYTHON` must name an interpreter with pytest, onnx, onnxruntime and safetensors.
 
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::path::Path;
@@ -6,7 +8,7 @@ use std::process::Command;
 use std::{env, fs};
 
 #[test]
-#[ignore = "needs QCALIB_PYTHON, an interpreter with pytest, onnx, onnxruntime and safetensors"]
+#[ignore = "needs QCALIB_PYTHON"]
 fn the_python_tests_pass() {
     let python = env::var_os("QCALIB_PYTHON").expect("QCALIB_PYTHON is not set");
     let (sources, site) = (Path::new(env!("CARGO_MANIFEST_DIR")), tempfile::tempdir().unwrap());

@@ -27,6 +27,9 @@ pub(crate) fn is_emulated() -> bool {
     std::env::var_os("QCALIB_EMULATED").is_some()
 }
 
+/// Longer inputs are there for their values, and are checked in one placement.
+const LONGEST_PLACED: usize = 1 << 13;
+
 /// Lengths below, at and above every vector and unroll width.
 pub fn lengths() -> Vec<usize> {
     let widths = [24, 32, 48, 64, 96, 128, 192, 256, 512, 1024];
@@ -91,7 +94,9 @@ pub fn check_output<T: Pod + Debug, O: Pod + Debug, W: Debug>(
     kernel: impl Fn(Cpu, &[T], &mut [O]),
     agrees: impl Fn(&O, &W) -> bool,
 ) {
-    for setup in Setup::all() {
+    // Placements try the ends of a slice, which the short inputs do at every length.
+    let is_sweep = x.len() > LONGEST_PLACED;
+    for setup in Setup::all().filter(|setup| !is_sweep || setup.placement == Placement::End) {
         let mut out = setup.output(want.len());
         kernel(setup.cpu, &setup.input(x), &mut out);
         if let Some(i) = (0..want.len()).find(|&i| !agrees(&out[i], &want[i])) {

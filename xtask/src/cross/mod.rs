@@ -173,7 +173,7 @@ fn prepare(sh: &Shell, args: &Args) -> Result<Toolchain> {
 }
 
 fn build_native(sh: &Shell, args: &Args) -> Result<Build> {
-    let workspace = ("test", vec!["--no-run", "--workspace"]);
+    let workspace = ("test", [&["--no-run"][..], &crate::cargo::WORKSPACE].concat());
     let (subcommand, selection) = if args.reuse_workspace_build { workspace } else { args.build() };
     Build::run(cmd!(sh, "cargo {subcommand} {selection...}"))
 }

@@ -14,7 +14,7 @@ fn histograms_give_what_they_gave() {
     let work = Workspace::new();
     let result = work.write("a.qcal", HISTOGRAMS).json("calibrate a.qcal --skip-non-finite");
     let tensors = &result["tensors"];
-    assert_eq!(names(tensors), ["act", "lone", "overflow", "scores"]);
+    assert_eq!(names(tensors), ["act", "lone", "overflow", "scores", "zeros"]);
     assert_near(&tensors["act"]["low"], -3.8994216918945312, 0.0);
     assert_near(&tensors["act"]["high"], 2.108288526535034, 0.0);
     assert_near(&tensors["act"]["count"], 128.0, 0.0);

@@ -7,6 +7,7 @@ use super::value::Value;
 use crate::error::{Error, Result, ensure};
 use crate::proto::NodeProto;
 use crate::tensor::Tensor;
+use crate::window::{Run, Window};
 
 pub(super) struct Call<'a> {
     pub(super) node: &'a NodeProto,
@@ -47,6 +48,15 @@ impl Call<'_> {
     /// See [`Machine::reserve`].
     pub(super) fn reserve(&self, shape: &[usize], width: usize) -> Result<usize> {
         self.machine.reserve(shape, width)
+    }
+
+    /// Makes sure of memory for a window's runs, and for a patch at every position of `planes`.
+    pub(super) fn reserve_patches(&self, window: &Window, planes: usize) -> Result<()> {
+        let (kernel, outputs) =
+            (window.sizes(|axis| axis.kernel), window.sizes(|axis| axis.output));
+        let shape = [vec![planes], kernel, outputs].concat();
+        self.reserve(&shape[1..shape.len() - 1], size_of::<Run>())?;
+        self.reserve(&shape, size_of::<f32>()).map(drop)
     }
 
     pub(super) fn unsupported<T>(&self, cause: impl Into<String>) -> Result<T> {

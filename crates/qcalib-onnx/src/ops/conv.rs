@@ -6,11 +6,12 @@ use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions};
 use rten_tensor::{NdTensorView, TensorView};
 
 use super::call::Call;
+use super::delegate::in_rten;
 use super::packed::{failure, matrix};
-use super::window::Window;
 use super::winograd;
 use crate::error::{Result, ensure};
 use crate::tensor::Tensor;
+use crate::window::Window;
 
 /// A convolution's sizes, checked against each other.
 pub(super) struct Conv {
@@ -29,7 +30,7 @@ impl Conv {
             w[1].checked_mul(groups) == Some(x[1]),
             "weights of {w:?} in {groups} groups do not suit {x:?}"
         );
-        let window = Window::new(call, &x[2..], &w[2..])?;
+        let window = Window::new(call.node, &x[2..], &w[2..])?;
         let shape = [vec![x[0], w[0]], window.sizes(|axis| axis.output)].concat();
         call.reserve(&shape, size_of::<f32>())?;
         // rten lists where each position starts.
@@ -106,19 +107,21 @@ pub(super) fn convolve(
     });
     if window.axes.len() <= 2 && is_plain && !inputs.is_empty() {
         let pads = [window.sizes(|axis| axis.pads[0]), window.sizes(|axis| axis.pads[1])].concat();
-        let y = rten::ops::conv::<f32, f32, f32>(
-            &BufferPool::new(),
-            TensorView::from_data(&x.shape[..], inputs),
-            TensorView::from_data(&w.shape[..], weights),
-            bias.map(|bias| NdTensorView::from_data([bias.len()], bias)),
-            Padding::Fixed(pads.into()),
-            conv.groups,
-            &window.sizes(|axis| axis.stride),
-            &window.sizes(|axis| axis.dilation),
-        );
-        return Tensor::new(x.element, &conv.shape, y.map_err(failure)?.into_data()).checked();
+        let y = in_rten(call.node, || {
+            rten::ops::conv::<f32, f32, f32>(
+                &BufferPool::new(),
+                TensorView::from_data(&x.shape[..], inputs),
+                TensorView::from_data(&w.shape[..], weights),
+                bias.map(|bias| NdTensorView::from_data([bias.len()], bias)),
+                Padding::Fixed(pads.into()),
+                conv.groups,
+                &window.sizes(|axis| axis.stride),
+                &window.sizes(|axis| axis.dilation),
+            )
+        })?;
+        return Tensor::new(x.element, &conv.shape, y.into_data()).checked();
     }
-    window.reserve(call, conv.channels)?;
+    call.reserve_patches(window, conv.channels)?;
     let (filters, depth, positions) =
         (w.shape[0] / conv.groups, w.len() / w.shape[0], window.positions());
     let mut out = biased(&conv.shape, bias);
@@ -139,11 +142,11 @@ pub(super) fn conv_transpose(call: &mut Call) -> Result<Tensor> {
     let (x, w) = (call.input(0)?, call.input(1)?);
     let groups = groups(call, &x.shape, &w.shape)?;
     ensure!(w.shape[0] == x.shape[1], "weights of {:?} do not suit {:?}", w.shape, x.shape);
-    let window = Window::transposed(call, &x.shape[2..], &w.shape[2..])?;
+    let window = Window::transposed(call.node, &x.shape[2..], &w.shape[2..])?;
     let (channels, filters) = (w.shape[0] / groups, w.shape[1]);
     let shape = [vec![x.shape[0], groups * filters], window.sizes(|axis| axis.input)].concat();
     call.reserve(&shape, size_of::<f32>())?;
-    window.reserve(call, filters)?;
+    call.reserve_patches(&window, filters)?;
     let (rows, positions, plane) = (filters * window.taps(), window.positions(), window.plane());
     let (mut out, mut patches) =
         (biased(&shape, bias(call, shape[1])?), vec![0.0; rows * positions]);

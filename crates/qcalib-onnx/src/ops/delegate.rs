@@ -6,10 +6,10 @@ use prost::Message;
 use rten::{ModelOptions, ValueOrView, ValueView};
 use rten_tensor::{Layout, TensorView};
 
-use super::machine::{Machine, contain};
+use super::machine::Machine;
 use super::value::Value;
 use crate::element::Element;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, catch_panic};
 use crate::graph::output_element;
 use crate::proto::{GraphProto, ModelProto, NodeProto, OperatorSetIdProto, ValueInfoProto};
 use crate::tensor::{Data, Tensor};
@@ -20,7 +20,7 @@ pub(super) struct Delegate(OnceLock<Result<Box<rten::Model>, String>>);
 
 impl Delegate {
     pub(super) fn load(&self, node: &NodeProto) -> Result<&rten::Model> {
-        let loaded = self.0.get_or_init(|| contain(|| load(node)).map_err(|e| e.to_string()));
+        let loaded = self.0.get_or_init(|| catch_panic(|| load(node)).flatten());
         loaded.as_deref().map_err(|cause| Error::unsupported(node, cause))
     }
 
@@ -38,8 +38,9 @@ impl Delegate {
         let fed =
             present.zip(model.input_ids()).map(|((input, _), &id)| Ok((id, lend(node, input)?)));
         let options = rten::RunOptions::default().with_thread_pool(Some(Arc::clone(machine.pool)));
-        let outputs = model.run(fed.collect::<Result<_>>()?, model.output_ids(), Some(options));
-        let mut outputs = outputs.map_err(|error| refusal(node, &error.to_string()))?.into_iter();
+        let fed = fed.collect::<Result<_>>()?;
+        let run = || model.run(fed, model.output_ids(), Some(options));
+        let mut outputs = in_rten(node, run)?.into_iter();
         let typed = (0..node.output.len()).map(|index| {
             let Some(output) = node.output_at(index).and_then(|_| outputs.next()) else {
                 return Ok(Value::Absent);
@@ -53,7 +54,7 @@ impl Delegate {
     }
 }
 
-fn load(node: &NodeProto) -> Result<Box<rten::Model>> {
+fn load(node: &NodeProto) -> Result<Box<rten::Model>, String> {
     thread_local! {
         static OPTIONS: ModelOptions = ModelOptions::with_all_ops().enable_optimization(false).clone();
     }
@@ -68,7 +69,7 @@ fn load(node: &NodeProto) -> Result<Box<rten::Model>> {
     };
     let ((inputs, input), (outputs, output)) =
         (renamed(&node.input, "input"), renamed(&node.output, "output"));
-    let node = NodeProto { input, output, name: None, ..node.clone() };
+    let node = NodeProto { input, output, name: node.op_type.clone(), ..node.clone() };
     let graph =
         GraphProto { node: vec![node], input: inputs, output: outputs, ..Default::default() };
     let model = ModelProto {
@@ -78,17 +79,16 @@ fn load(node: &NodeProto) -> Result<Box<rten::Model>> {
         ..Default::default()
     };
     let loaded = OPTIONS.with(|options| options.load(model.encode_to_vec()));
-    loaded.map(Box::new).map_err(|error| Error::Invalid(error.to_string()))
+    loaded.map(Box::new).map_err(|error| error.to_string())
 }
 
-fn refusal(node: &NodeProto, message: &str) -> Error {
-    let cause = message.split_once("failed: ").map_or(message, |(_, cause)| cause);
-    let lower = cause.to_lowercase();
-    if ["support", "conversion", "cast", "outputs but"].iter().any(|word| lower.contains(word)) {
-        Error::unsupported(node, cause)
-    } else {
-        Error::Invalid(cause.into())
-    }
+/// Calls into rten, whose errors and panics alike say that it will not compute the node.
+pub(super) fn in_rten<T, E: ToString>(
+    node: &NodeProto,
+    call: impl FnOnce() -> Result<T, E>,
+) -> Result<T> {
+    let outcome = catch_panic(call).map_err(|cause| Error::declined(node, cause))?;
+    outcome.map_err(|error| Error::declined(node, error))
 }
 
 /// rten computes with f32 and i32, and has 8-bit integers only as codes.

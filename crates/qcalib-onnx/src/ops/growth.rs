@@ -31,8 +31,6 @@ fn largest(call: &Call) -> Result<Vec<usize>> {
         }
         "GridSample" => [shape(0).get(1..2).unwrap_or_default(), but_last(1)].concat(),
         "NonZero" => [shape(0), &[3 * shape(0).len()]].concat(),
-        "RandomNormal" | "RandomUniform" => extents(call.node.ints("shape").unwrap_or_default())?,
-        "Multinomial" => [but_last(0), &[size("sample_size")]].concat(),
         "DynamicQuantizeLSTM" => [but_last(0), &[8, size("hidden_size")]].concat(),
         "BiasGelu" | "FastGelu" => common_shape(shape(0), shape(1))?,
         // The scores of one head: every query by every key, past ones too.

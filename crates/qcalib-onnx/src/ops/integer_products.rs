@@ -2,38 +2,24 @@
 
 use std::borrow::Cow;
 
+use qkernels::linear::Weights;
+
 use super::arithmetic::combine;
 use super::broadcast::strided;
 use super::call::Call;
+use super::codes::{Codes, Shifted, signed, unfit, unsigned};
 use super::conv::{Conv, convolve};
 use super::movement::{concat, expanded, slice_axis};
-use super::packed::{Codes, Packed};
+use super::packed::Packed;
 use super::products::{matmul_shapes, shape_with};
 use super::quantize::Grid;
 use crate::element::Element;
 use crate::error::{Error, Result, ensure};
-use crate::tensor::{Data, Tensor};
+use crate::tensor::Tensor;
 
-fn not_codes(x: &Tensor) -> Error {
-    Error::Invalid(format!("expected 8-bit codes, found {}", x.element))
-}
-
-/// The codes as `u8`, and what was added to make them so.
-fn unsigned(x: &Tensor) -> Result<(Cow<'_, [u8]>, i32)> {
-    match &x.data {
-        Data::U8(codes) => Ok((Cow::Borrowed(codes), 0)),
-        Data::I8(codes) => Ok((codes.iter().map(|&code| code as u8 ^ 128).collect(), 128)),
-        _ => Err(not_codes(x)),
-    }
-}
-
-fn signed(x: &Tensor) -> Result<(Cow<'_, [i8]>, i32)> {
-    match &x.data {
-        Data::I8(codes) => Ok((Cow::Borrowed(codes), 0)),
-        Data::U8(codes) => Ok((codes.iter().map(|&code| (code ^ 128) as i8).collect(), -128)),
-        _ => Err(not_codes(x)),
-    }
-}
+/// f32 holds every sum of this many products of two centred codes. So short a filter, as a depthwise
+/// one is, is faster as a convolution of floats than as a product of patches.
+const EXACT_IN_FLOATS: usize = (1 << 24) / (255 * 255);
 
 /// One zero point for each of `count` rows or columns.
 fn zero_points(zero: Option<&Tensor>, count: usize, shift: i32) -> Result<Vec<i32>> {
@@ -46,47 +32,55 @@ fn zero_points(zero: Option<&Tensor>, count: usize, shift: i32) -> Result<Vec<i3
     Ok(zeros.iter().cycle().take(count).map(|&zero| i32::from(zero as i16) + shift).collect())
 }
 
-/// Σ (a − its row's zero point) × (b − its column's).
-fn centred_product(a: &[u8], a_zeros: &[i32], b: &Codes, b_zeros: &[i32]) -> Result<Vec<i32>> {
-    let ([depth, columns], mut out) = (b.shape, b.product(a)?);
-    let has_b_zeros = b_zeros.iter().any(|&zero| zero != 0);
-    for ((out, a), &a_zero) in out.chunks_mut(columns).zip(a.chunks(depth)).zip(a_zeros) {
-        let mut subtract = |factor: i32, terms: &[i32]| {
-            out.iter_mut()
-                .zip(terms)
-                .for_each(|(y, term)| *y = y.wrapping_sub(term.wrapping_mul(factor)));
-        };
-        subtract(a_zero, &b.column_sums);
-        if has_b_zeros {
-            subtract(
-                a.iter().fold(0i32, |sum, &code| sum.wrapping_add(i32::from(code) - a_zero)),
-                b_zeros,
-            );
-        }
-    }
-    Ok(out)
+fn pack_matrix(call: &Call, b: &Tensor) -> Result<Codes> {
+    let &[depth, columns] = &b.shape[..] else {
+        return Err(Error::Invalid(format!("expected a matrix, found {:?}", b.shape)));
+    };
+    let Shifted { codes, shift } = signed(b)?;
+    let weights = Weights::input_major(&codes, depth, columns).map_err(unfit)?;
+    Codes::new(call.machine.cpu(), weights, shift)
 }
 
-pub(super) fn pack(b: &Tensor) -> Option<Codes> {
-    let (&[depth @ (1..), columns @ (1..)], Ok((codes, shift))) = (&b.shape[..], signed(b)) else {
-        return None;
-    };
-    Some(Codes::new(&codes, [depth, columns], shift))
+/// The filters of each group of a convolution.
+fn pack_filters(call: &Call, w: &Tensor) -> Result<Vec<Codes>> {
+    let (Shifted { codes, shift }, groups) = (signed(w)?, call.node.int("group").unwrap_or(1));
+    let all_filters = w.shape.first().copied().unwrap_or(0);
+    let is_whole = w.len() > 0 && all_filters > 0 && all_filters.is_multiple_of(groups as usize);
+    ensure!(is_whole, "weights of {:?} do not make {groups} groups", w.shape);
+    let (filters, depth) = (all_filters / groups as usize, w.len() / all_filters);
+    let packed = codes.chunks(filters * depth).map(|group| {
+        let weights = Weights::output_major(group, filters, depth).map_err(unfit)?;
+        Codes::new(call.machine.cpu(), weights, shift)
+    });
+    packed.collect()
+}
+
+/// The constant weights of a product, which are its input `index`.
+pub(super) fn pack_product(call: &Call, index: usize) -> Option<Packed> {
+    Some(Packed::Codes(vec![pack_matrix(call, call.optional(index)?).ok()?]))
+}
+
+/// The same for a convolution, unless it is to be computed in floats.
+pub(super) fn pack_convolution(call: &Call, index: usize) -> Option<Packed> {
+    let w = call.optional(index)?;
+    let depth = w.len().checked_div(*w.shape.first()?)?;
+    (depth > EXACT_IN_FLOATS).then(|| pack_filters(call, w).ok().map(Packed::Codes))?
 }
 
 /// `places` are the indices of the inputs b, a's zero point and b's.
 fn product(call: &Call, [b, a_zero, b_zero]: [usize; 3]) -> Result<Tensor> {
     let times = |a: &Tensor, b: &Codes| {
-        let shape = shape_with(&a.shape, b.shape)?;
-        let (rows, (codes, shift)) =
-            (call.reserve(&shape, size_of::<i32>())? / b.shape[1], unsigned(a)?);
+        let (shape, [_, columns]) = (shape_with(&a.shape, b.shape())?, b.shape());
+        let rows = call.reserve(&shape, size_of::<i32>())? / columns;
+        let Shifted { codes, shift } = unsigned(a)?;
         let a_zeros = zero_points(call.optional(a_zero), rows, shift)?;
-        let b_zeros = zero_points(call.optional(b_zero), b.shape[1], b.shift)?;
-        Ok(Tensor::new(Element::I32, &shape, centred_product(&codes, &a_zeros, b, &b_zeros)?))
+        let b_zeros = zero_points(call.optional(b_zero), columns, b.shift)?;
+        let sums = b.product(call.machine.cpu(), &codes, &a_zeros, &b_zeros)?;
+        Ok(Tensor::new(Element::I32, &shape, sums))
     };
     let a = call.input(0)?;
     if let Some(Packed::Codes(b)) = call.packed {
-        return times(a, b);
+        return times(a, &b[0]);
     }
     let b = call.input(b)?;
     let (batch, shape) = matmul_shapes(&a.shape, &b.shape)?;
@@ -107,7 +101,7 @@ fn product(call: &Call, [b, a_zero, b_zero]: [usize; 3]) -> Result<Tensor> {
     let (a, b) = (stack(a, [rows, depth])?, stack(b, [depth, columns])?);
     let products = (0..matrices).map(|index| {
         let b = slice_axis(&b, 0, index, 1).reshaped(&[depth, columns])?;
-        times(&slice_axis(&a, 0, index, 1), &pack(&b).ok_or_else(|| not_codes(&b))?)
+        times(&slice_axis(&a, 0, index, 1), &pack_matrix(call, &b)?)
     });
     concat(call.machine, &products.collect::<Result<Vec<_>>>()?, 0, false)?.reshaped(&shape)
 }
@@ -138,18 +132,17 @@ fn per_channel(values: &Tensor, rank: usize) -> Result<Tensor> {
 
 /// `places` are the indices of the weights, the input's zero point and the weights'.
 fn convolution(call: &Call, [w, x_zero, w_zero]: [usize; 3]) -> Result<Tensor> {
-    /// f32 holds every sum of this many products of two centred codes.
-    const EXACT_IN_FLOATS: usize = (1 << 24) / (255 * 255);
     let (x, w) = (call.input(0)?, call.input(w)?);
     let (x_zero, w_zero) = (call.optional(x_zero), call.optional(w_zero));
     let conv = Conv::new(call, &x.shape, &w.shape)?;
-    let ((codes, shift), (weights, w_shift)) = (unsigned(x)?, signed(w)?);
+    let Shifted { codes, shift } = unsigned(x)?;
     let x_zero = zero_points(x_zero, 1, shift)?[0];
-    let w_zeros = zero_points(w_zero, w.shape[0], w_shift)?;
     let (depth, filters) = (w.len() / w.shape[0], w.shape[0] / conv.groups);
     if depth <= EXACT_IN_FLOATS {
+        let weights = signed(w)?;
+        let w_zeros = zero_points(w_zero, w.shape[0], weights.shift)?;
         let x_values = Vec::from_iter(codes.iter().map(|&code| (i32::from(code) - x_zero) as f32));
-        let rows = weights.chunks(depth).zip(&w_zeros);
+        let rows = weights.codes.chunks(depth).zip(&w_zeros);
         let w_values = Vec::from_iter(
             rows.flat_map(|(row, zero)| row.iter().map(move |&w| (i32::from(w) - zero) as f32)),
         );
@@ -157,27 +150,26 @@ fn convolution(call: &Call, [w, x_zero, w_zero]: [usize; 3]) -> Result<Tensor> {
             .map(|(like, values)| Tensor::new(Element::F32, &like.shape, values));
         return Ok(convolve(call, &conv, &x, &w, None)?.cast(Element::I32));
     }
+    let groups = match call.packed {
+        Some(Packed::Codes(groups)) => groups,
+        _ => &pack_filters(call, w)?,
+    };
     let positions = conv.window.positions();
     call.reserve(&[depth, positions], 2)?;
-    let transposed = |shape @ [rows, _]: [usize; 2]| (shape, [1, rows as isize]);
-    let groups = Vec::from_iter(weights.chunks(filters * depth).map(|group| {
-        let (shape, strides) = transposed([depth, filters]);
-        Codes::new(&strided(group, &shape, &strides, 0), shape, w_shift)
-    }));
-    let (mut out, x_zeros) = (Vec::<i32>::new(), vec![x_zero; positions]);
+    let x_zeros = vec![x_zero; positions];
+    let w_zeros = zero_points(w_zero, w.shape[0], groups[0].shift)?;
     let groups = groups.iter().zip(w_zeros.chunks(filters)).cycle();
+    let mut out = Vec::<i32>::new();
     for (planes, (weights, w_zeros)) in codes.chunks(conv.group_len()).zip(groups) {
-        let (shape, strides) = transposed([positions, depth]);
-        let patches = strided(&conv.window.patches(planes, x_zero as u8), &shape, &strides, 0);
-        let (shape, strides) = transposed([filters, positions]);
-        out.extend(strided(
-            &centred_product(&patches, &x_zeros, weights, w_zeros)?,
-            &shape,
-            &strides,
-            0,
-        ));
+        let patches = transposed(&conv.window.patches(planes, x_zero as u8), depth, positions);
+        let sums = weights.product(call.machine.cpu(), &patches, &x_zeros, w_zeros)?;
+        out.extend(transposed(&sums, positions, filters));
     }
     Ok(Tensor::new(Element::I32, &conv.shape, out))
+}
+
+fn transposed<T: Copy + Default>(matrix: &[T], rows: usize, columns: usize) -> Vec<T> {
+    strided(matrix, &[columns, rows], &[1, columns as isize], 0)
 }
 
 pub(super) fn conv_integer(call: &mut Call) -> Result<Tensor> {

@@ -10,11 +10,8 @@ pub(super) fn identity(call: &mut Call) -> Result<Vec<Value>> {
     Ok(vec![call.inputs.drain(..).next().unwrap_or_default()])
 }
 
+/// Never in training mode: `fix_random_draws` has replaced any that may be.
 pub(super) fn dropout(call: &mut Call) -> Result<Vec<Value>> {
-    let is_training = call.optional(2).map(Tensor::integer).transpose()?.is_some_and(|on| on != 0);
-    if is_training && call.optional(1).map(Tensor::float).transpose()? != Some(0.0) {
-        return call.unsupported("training mode");
-    }
     let x = call.take(0)?;
     let mask =
         call.node.output_at(1).map(|_| Tensor::new(Element::Bool, &x.shape, vec![1u8; x.len()]));

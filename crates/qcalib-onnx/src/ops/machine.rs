@@ -1,8 +1,9 @@
 //! The threads and the memory that a node may use.
 
-use std::panic::{self, AssertUnwindSafe};
+use std::panic;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use qkernels::Cpu;
 use rten::ThreadPool;
 
 use crate::error::{Error, Result};
@@ -50,6 +51,11 @@ pub(crate) struct Machine<'a> {
 }
 
 impl Machine<'_> {
+    /// For `qkernels`, which then shares the pool's threads.
+    pub(crate) fn cpu(&self) -> Cpu {
+        Cpu::detect().parallel()
+    }
+
     /// Whether what is held is within the limit.
     pub(crate) fn check(&self) -> Result<()> {
         if self.held > self.limit {
@@ -74,13 +80,4 @@ impl Machine<'_> {
         }
         Ok(count)
     }
-}
-
-/// Turns the panic of code that was given bad input into an error.
-pub(crate) fn contain<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
-    panic::catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| {
-        let owned = panic.downcast_ref::<String>().map(String::as_str);
-        let cause = owned.or(panic.downcast_ref().copied()).unwrap_or("no cause was given");
-        Err(Error::Invalid(format!("its inputs or attributes are not valid: {cause}")))
-    })
 }

@@ -2,14 +2,14 @@
 
 use super::call::Call;
 use super::delegate::Delegate;
-use super::machine::{Machine, contain};
+use super::machine::Machine;
 use super::packed::Packed;
 use super::value::Value;
 use super::{
     arithmetic, cast, conv, growth, indexing, integer_products, layout, movement, pool, products,
     quantize, recurrent, reduce, resize, select, sequence, unary, weight_blocks,
 };
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, contain};
 use crate::proto::NodeProto;
 use crate::tensor::Tensor;
 
@@ -140,15 +140,15 @@ impl Operator {
     /// those that it will no longer read.
     pub(crate) fn pack(&mut self, constants: Vec<Value>, machine: Machine) -> &'static [usize] {
         let call = self.call(constants, machine);
-        let codes =
-            |index| call.optional(index).and_then(integer_products::pack).map(Packed::Codes);
         let is_known =
             |index| self.node.input_at(index).is_none() || call.optional(index).is_some();
         let (packed, inputs): (_, &[usize]) = match self.node.op_type() {
             "MatMul" | "Gemm" => (products::pack(&call), &[1]),
             "Conv" if is_known(1) => (Some(Packed::Tiles(Default::default())), &[]),
-            "MatMulInteger" => (codes(1), &[1]),
-            "QLinearMatMul" => (codes(3), &[3]),
+            "MatMulInteger" => (integer_products::pack_product(&call, 1), &[1]),
+            "QLinearMatMul" => (integer_products::pack_product(&call, 3), &[3]),
+            "ConvInteger" => (integer_products::pack_convolution(&call, 1), &[]),
+            "QLinearConv" => (integer_products::pack_convolution(&call, 3), &[]),
             "MatMulNBits" if is_known(3) => {
                 (weight_blocks::pack(&call).ok().map(Packed::Floats), &[1, 2])
             }

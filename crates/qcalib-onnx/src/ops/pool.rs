@@ -1,23 +1,24 @@
 //! Pools over any number of axes, with dilations and every kind of padding.
 
-use super::call::Call;
+use super::call::{Call, extents};
 use super::value::Value;
-use super::window::{Axis, Window};
 use crate::element::Element;
 use crate::error::{Result, ensure};
 use crate::tensor::Tensor;
+use crate::window::{Axis, Window};
 
 /// The window, and the result's shape.
 fn prepare(call: &Call) -> Result<(Window, Vec<usize>)> {
     let x = call.input(0)?;
-    let window = Window::of_pool(call, &x.shape)?;
+    let kernel = extents(call.node.ints("kernel_shape").unwrap_or_default())?;
+    let window = Window::new(call.node, x.shape.get(2..).unwrap_or_default(), &kernel)?;
     let mut axes = window.axes.iter();
     let is_useful =
         axes.all(|axis| axis.pads.iter().all(|&pad| pad <= (axis.kernel - 1) * axis.dilation));
     ensure!(is_useful, "its pads are as wide as its window");
     let shape = [x.shape[..2].to_vec(), window.sizes(|axis| axis.output)].concat();
     call.reserve(&shape, size_of::<f32>())?;
-    window.reserve(call, 1)?;
+    call.reserve_patches(&window, 1)?;
     Ok((window, shape))
 }
 

@@ -1,13 +1,19 @@
 //! Floats to codes and back: per tensor, per axis or per block, for integers of any width.
+//!
+//! `qkernels` has the common cases. The rest, which are blocks, wider codes and scales that are not
+//! positive, go by ONNX's formula.
+
+use qkernels::{Axis, Code, QuantParams, Rounding};
 
 use super::arithmetic::combine;
 use super::call::Call;
 use super::movement::pick;
+use super::packed::failure;
 use super::value::Value;
 use crate::element::Element;
 use crate::error::{Result, ensure};
 use crate::graph::output_element;
-use crate::tensor::Tensor;
+use crate::tensor::{Data, Tensor};
 
 /// A scale and a zero point as f32, in shapes that broadcast to the tensor's.
 pub(super) struct Grid {
@@ -64,8 +70,63 @@ impl Grid {
         grid.along(call, shape, call.node.int("axis").unwrap_or(1), block)
     }
 
+    /// The grid as `qkernels` takes it, if it varies along one axis of `shape` at most.
+    fn channels<Q: Code>(&self, shape: &[usize]) -> Option<(Axis, Vec<QuantParams<Q>>)> {
+        let scales = self.scale.as_floats()?;
+        let zeros = match &self.zero {
+            Some(zero) if zero.len() > 1 && zero.shape != self.scale.shape => return None,
+            Some(zero) => zero.as_floats()?,
+            None => &[0.0],
+        };
+        let axis = match self.scale.shape[..] {
+            [] => Axis::new(1, 1, shape.iter().product()).ok()?,
+            _ => Axis::of(shape, shape.len().checked_sub(self.scale.shape.len())?).ok()?,
+        };
+        if axis.extent() != scales.len() || self.scale.shape.iter().skip(1).any(|&len| len != 1) {
+            return None;
+        }
+        let params = scales.iter().zip(zeros.iter().cycle()).map(|(&scale, &zero)| {
+            let params = QuantParams::from_scale(scale, zero as i32).ok()?;
+            (zero.fract() == 0.0).then(|| params.with_rounding(Rounding::Even))
+        });
+        Some((axis, params.collect::<Option<_>>()?))
+    }
+
+    fn dequantize_bytes<Q: Code>(
+        &self,
+        call: &Call,
+        codes: &[Q],
+        shape: &[usize],
+    ) -> Result<Option<Tensor>> {
+        let Some((axis, params)) = self.channels(shape) else { return Ok(None) };
+        let mut x = vec![0.0; codes.len()];
+        qkernels::dequantize_per_axis(call.machine.cpu(), codes, axis, &params, &mut x)
+            .map_err(failure)?;
+        Ok(Some(Tensor::new(Element::F32, shape, x)))
+    }
+
+    fn quantize_bytes<Q>(&self, call: &Call, x: &Tensor, to: Element) -> Result<Option<Tensor>>
+    where
+        Q: Code,
+        Data: From<Vec<Q>>,
+    {
+        let Some((axis, params)) = self.channels(&x.shape) else { return Ok(None) };
+        let mut codes = vec![Q::zeroed(); x.len()];
+        qkernels::quantize_per_axis(call.machine.cpu(), x.floats()?, axis, &params, &mut codes)
+            .map_err(failure)?;
+        Ok(Some(Tensor::new(to, &x.shape, codes)))
+    }
+
     pub(super) fn dequantize(&self, call: &Call, codes: Tensor) -> Result<Tensor> {
         call.reserve(&codes.shape, size_of::<f32>())?;
+        let by_kernel = match &codes.data {
+            Data::U8(bytes) => self.dequantize_bytes(call, bytes, &codes.shape)?,
+            Data::I8(bytes) => self.dequantize_bytes(call, bytes, &codes.shape)?,
+            _ => None,
+        };
+        if let Some(x) = by_kernel {
+            return Ok(x);
+        }
         let mut x = codes.cast(Element::F32);
         if let Some(zero) = &self.zero {
             x = combine(call, "Sub", x, zero)?;
@@ -74,27 +135,24 @@ impl Grid {
     }
 
     pub(super) fn quantize(&self, call: &Call, x: Tensor, to: Element) -> Result<Tensor> {
-        /// Adding this to a float under 2²² rounds it to an integer, ties to even, in its low bits.
-        const ROUNDER: f32 = 12_582_912.0;
         let Some(range) = to.range().filter(|_| to.bits() <= 16) else {
             return call.unsupported(format!("codes of type {to}"));
         };
-        let mut x =
-            combine(call, "Div", x.cast(Element::F32), &self.scale)?.map_floats(|x| x + ROUNDER);
-        if let Some(zero) = &self.zero {
-            x = combine(call, "Add", x, zero)?;
+        let x = x.cast(Element::F32);
+        let by_kernel = match to {
+            Element::U8 => self.quantize_bytes::<u8>(call, &x, to)?,
+            Element::I8 => self.quantize_bytes::<i8>(call, &x, to)?,
+            _ => None,
+        };
+        if let Some(codes) = by_kernel {
+            return Ok(codes);
         }
-        let [low, high] = [range.start(), range.end()].map(|&end| end as f32 + ROUNDER);
-        let codes = x.floats()?.iter().map(|&x| {
-            let at_least_low = if x > low { x } else { low };
-            let within = if at_least_low < high { at_least_low } else { high };
-            within.to_bits() as i32 - ROUNDER.to_bits() as i32
-        });
-        Ok(match to {
-            Element::U8 => Tensor::new(to, &x.shape, Vec::from_iter(codes.map(|code| code as u8))),
-            Element::I8 => Tensor::new(to, &x.shape, Vec::from_iter(codes.map(|code| code as i8))),
-            _ => Tensor::wrapping(to, &x.shape, codes.map(i64::from)),
-        })
+        let mut steps = combine(call, "Div", x, &self.scale)?.map_floats(f32::round_ties_even);
+        if let Some(zero) = &self.zero {
+            steps = combine(call, "Add", steps, zero)?;
+        }
+        let codes = steps.floats()?.iter().map(|&x| (x as i64).clamp(*range.start(), *range.end()));
+        Ok(Tensor::wrapping(to, &steps.shape, codes))
     }
 }
 

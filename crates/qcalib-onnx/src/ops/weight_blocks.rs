@@ -1,5 +1,8 @@
 //! ONNX Runtime's operators on weights that are quantized in blocks.
 
+use qkernels::Axis;
+use qkernels::int4::{self, Blocks, Layout};
+
 use super::arithmetic::combine;
 use super::call::{Call, position};
 use super::movement::{gathered, slice_axis};
@@ -39,6 +42,31 @@ fn middle_code(bits: usize) -> Tensor {
     Tensor::list(&[1 << (bits.clamp(1, 8) - 1)])
 }
 
+/// Rows of 4-bit codes as floats, by `qkernels`. `None` unless they have `MatMulNBits`' usual layout.
+fn restore_int4(
+    call: &Call,
+    [codes, scales]: [&Tensor; 2],
+    zero: Option<&Tensor>,
+    [rows, depth]: [usize; 2],
+    block: usize,
+) -> Option<Vec<f32>> {
+    fn bytes(x: &Tensor) -> Option<&[u8]> {
+        match (&x.data, x.element) {
+            (Data::U8(bytes), Element::U8) => Some(bytes),
+            _ => None,
+        }
+    }
+    let (codes, scales) = (bytes(codes)?, scales.as_floats()?);
+    let zero = match zero {
+        Some(zero) => Some(bytes(zero)?),
+        None => None,
+    };
+    let blocks = Blocks::new(Layout::MatMulNBits, Axis::new(rows, depth, 1).ok()?, block).ok()?;
+    let mut values = vec![0.0; call.reserve(&[rows, depth], size_of::<f32>()).ok()?];
+    int4::dequantize(call.machine.cpu(), codes, scales, zero, blocks, &mut values).ok()?;
+    Some(values)
+}
+
 /// The weights of a `MatMulNBits`, as floats.
 pub(super) fn pack(call: &Call) -> Result<Floats> {
     let size = |name, default| call.node.int(name).unwrap_or(default).max(0) as usize;
@@ -48,6 +76,13 @@ pub(super) fn pack(call: &Call) -> Result<Floats> {
     if call.node.input_at(4).is_some() || call.node.flag("weight_prepacked") {
         return call.unsupported("weights in another order");
     }
+    let stored = [call.input(1)?, call.input(2)?];
+    if bits == 4
+        && let Some(weights) = restore_int4(call, stored, call.optional(3), [columns, depth], block)
+    {
+        return Ok(Floats::new(&weights, [depth, columns], true));
+    }
+    // Codes of 2 or 8 bits, or zero points that are floats.
     let blocks = depth.div_ceil(block);
     let codes = unpacked(call, call.input(1)?, bits)?.reshaped(&[columns, blocks, block])?;
     let zero = match call.optional(3) {

@@ -4,8 +4,8 @@
 
 use super::call::Call;
 use super::packed::{Floats, Packed};
-use super::window::{Axis, Window};
 use crate::error::Result;
+use crate::window::{Axis, Window};
 
 /// Channels that are transformed together.
 const LANES: usize = 8;

@@ -97,10 +97,8 @@ impl<'a> Planner<'a> {
             _ => {
                 let mut operator = Box::new(Operator::new(node.clone())?);
                 let constants: Option<Vec<_>> = inputs.iter().map(known).collect();
-                let is_random = node.op_type().starts_with("Random") || node.is("Multinomial");
                 // A node that fails here may be in a branch that is never taken.
-                let folded =
-                    constants.filter(|_| !is_random).map(|all| operator.run(all, self.machine));
+                let folded = constants.map(|all| operator.run(all, self.machine));
                 if let Some(Ok(values)) = folded {
                     self.machine.held += values.iter().map(Value::byte_len).sum::<u64>();
                     self.bind(node, values);

@@ -3,15 +3,16 @@
 use std::collections::HashSet;
 use std::fmt;
 
+#[cfg(feature = "builtin")]
 use super::builtin::Builtin;
 use super::engine::{Engine, Visitor};
+#[cfg(feature = "onnxruntime")]
 use super::onnxruntime::OnnxRuntime;
 use super::options::{RunOptions, Runner};
 use crate::element::Element;
-use crate::error::{Error, Result, ensure};
+use crate::error::{Error, Result, contain, ensure};
 use crate::model::Model;
-use crate::ops::contain;
-use crate::passes::inline_within;
+use crate::passes::{fix_random_draws, inline_within};
 use crate::port::Port;
 use crate::proto::{ModelProto, ValueInfoProto};
 use crate::tensor::Tensor;
@@ -19,6 +20,7 @@ use crate::tensor::Tensor;
 /// A model that is loaded for running.
 ///
 /// Several threads may run one session at once, and each gets the bits that it would get alone.
+/// Random nodes give the same draws in every run.
 pub struct Session {
     engine: Box<dyn Engine>,
     inputs: Vec<Port>,
@@ -40,10 +42,7 @@ impl Session {
     fn load(model: &Model, wanted: &[&str], options: &RunOptions) -> Result<Self> {
         let _span = tracing::debug_span!("load the model").entered();
         let (proto, inputs) = (needed_part(model, wanted, options)?, model.inputs());
-        let engine: Box<dyn Engine> = match options.runner {
-            Runner::Builtin => Box::new(Builtin::new(proto, inputs, options)?),
-            Runner::OnnxRuntime => Box::new(OnnxRuntime::new(proto, inputs, options)?),
-        };
+        let engine = engine(proto, inputs, options)?;
         Ok(Self { engine, inputs: inputs.into(), wanted: wanted.len() })
     }
 
@@ -85,7 +84,21 @@ impl Session {
     }
 }
 
-/// The model without functions, in order, and with the wanted tensors as its outputs.
+#[allow(unused_variables, reason = "a build may have no runner")]
+fn engine(proto: ModelProto, inputs: &[Port], options: &RunOptions) -> Result<Box<dyn Engine>> {
+    match options.runner {
+        #[cfg(feature = "builtin")]
+        Runner::Builtin => Ok(Box::new(Builtin::new(proto, inputs, options)?)),
+        #[cfg(not(feature = "builtin"))]
+        Runner::Builtin => Err(Error::NoRunner("builtin")),
+        #[cfg(feature = "onnxruntime")]
+        Runner::OnnxRuntime => Ok(Box::new(OnnxRuntime::new(proto, inputs, options)?)),
+        #[cfg(not(feature = "onnxruntime"))]
+        Runner::OnnxRuntime => Err(Error::NoRunner("onnxruntime")),
+    }
+}
+
+/// The model without functions or chance, in order, and with the wanted tensors as its outputs.
 fn needed_part(model: &Model, wanted: &[&str], options: &RunOptions) -> Result<ModelProto> {
     let mut proto = model.proto().clone();
     proto.training_info.clear();
@@ -98,6 +111,7 @@ fn needed_part(model: &Model, wanted: &[&str], options: &RunOptions) -> Result<M
     }
     graph.output = wanted.iter().map(|name| ValueInfoProto::named(name)).collect();
     graph.prune();
+    fix_random_draws(&mut proto)?;
     Ok(proto)
 }
 

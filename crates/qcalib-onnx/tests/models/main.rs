@@ -4,5 +4,6 @@ mod files;
 mod limits;
 mod operators;
 mod quantized;
+mod random;
 mod run;
 mod sessions;

@@ -7,10 +7,11 @@ use testkit::onnx::Graph;
 pub(crate) fn runners() -> Vec<RunOptions> {
     let mut runners = vec![RunOptions::default(); 2];
     runners[1].runner = Runner::OnnxRuntime;
-    if std::env::var_os("ORT_DYLIB_PATH").is_none() {
+    if std::env::var_os("ORT_DYLIB_PATH").is_none() || !cfg!(feature = "onnxruntime") {
         // Past the harness, which would keep it from being seen.
         static ONCE: std::sync::Once = std::sync::Once::new();
-        let note = b"skipped: every test of ONNX Runtime, since ORT_DYLIB_PATH is not set\n";
+        let note =
+            b"skipped: every test of ONNX Runtime, for lack of ORT_DYLIB_PATH or the feature\n";
         ONCE.call_once(|| std::io::Write::write_all(&mut std::io::stderr(), note).unwrap());
         runners.pop();
     }

@@ -1,22 +1,22 @@
 //! A window that slides over any number of axes, as convolutions and pools describe it.
 
-use super::call::{Call, extents};
-use crate::error::{Result, ensure};
+use crate::error::{Error, Result, ensure};
+use crate::proto::NodeProto;
 
 /// Sizes are far below where their products could overflow.
 const MOST: i64 = 1 << 31;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Axis {
+pub(crate) struct Axis {
     /// The extent that the window slides over.
-    pub(super) input: i64,
+    pub(crate) input: i64,
     /// How many positions it takes.
-    pub(super) output: i64,
-    pub(super) kernel: i64,
-    pub(super) stride: i64,
-    pub(super) dilation: i64,
+    pub(crate) output: i64,
+    pub(crate) kernel: i64,
+    pub(crate) stride: i64,
+    pub(crate) dilation: i64,
     /// Padding at the front and the back. It is negative only for a transposed convolution.
-    pub(super) pads: [i64; 2],
+    pub(crate) pads: [i64; 2],
 }
 
 impl Axis {
@@ -25,7 +25,7 @@ impl Axis {
     }
 
     /// Whether the last window ends past the padding.
-    pub(super) fn overhangs(&self) -> bool {
+    pub(crate) fn overhangs(&self) -> bool {
         (self.output - 1) * self.stride + self.reach() > self.input + self.pads[0] + self.pads[1]
     }
 
@@ -46,37 +46,37 @@ impl Axis {
 
 /// Where one tap of the window reads for consecutive positions along the last axis.
 #[derive(Clone, Copy)]
-pub(super) struct Run {
-    pub(super) tap: usize,
-    pub(super) position: usize,
+pub(crate) struct Run {
+    pub(crate) tap: usize,
+    pub(crate) position: usize,
     /// The first element read. The next is a stride further.
-    pub(super) element: usize,
-    pub(super) len: usize,
+    pub(crate) element: usize,
+    pub(crate) len: usize,
 }
 
-pub(super) struct Window {
+pub(crate) struct Window {
     /// At least one.
-    pub(super) axes: Vec<Axis>,
+    pub(crate) axes: Vec<Axis>,
 }
 
 impl Window {
     /// The node's attributes, with ONNX's defaults. The caller sets `output` and settles the padding.
-    fn read(call: &Call, input: &[usize], kernel: &[usize]) -> Result<Vec<Axis>> {
+    fn read(node: &NodeProto, input: &[usize], kernel: &[usize]) -> Result<Vec<Axis>> {
         let rank = input.len();
         ensure!(rank > 0 && kernel.len() == rank, "a window of {kernel:?} does not suit {input:?}");
         let list = |name, len, least: i64| {
-            let listed = call.node.ints(name).filter(|values| !values.is_empty());
+            let listed = node.ints(name).filter(|values| !values.is_empty());
             let values = listed.map_or_else(|| vec![least; len], Vec::from);
             let is_valid =
                 values.len() == len && values.iter().all(|value| (least..MOST).contains(value));
             ensure!(is_valid, "the {name} {values:?} do not suit {rank} axes");
-            Ok::<_, crate::error::Error>(values)
+            Ok::<_, Error>(values)
         };
         let (strides, dilations, pads) =
             (list("strides", rank, 1)?, list("dilations", rank, 1)?, list("pads", 2 * rank, 0)?);
         let is_valid = input.iter().chain(kernel).all(|extent| (1..MOST as usize).contains(extent));
         ensure!(is_valid, "a window of {kernel:?} does not suit {input:?}");
-        let is_explicit = call.node.text("auto_pad") != Some("VALID");
+        let is_explicit = node.text("auto_pad") != Some("VALID");
         let axes = (0..rank).map(|axis| Axis {
             input: input[axis] as i64,
             output: 0,
@@ -89,26 +89,27 @@ impl Window {
     }
 
     /// For `SAME_UPPER` and `SAME_LOWER`, whether it is the first.
-    fn same(call: &Call) -> Result<Option<bool>> {
-        match call.node.text("auto_pad") {
+    fn same(node: &NodeProto) -> Result<Option<bool>> {
+        match node.text("auto_pad") {
             None | Some("" | "NOTSET" | "VALID") => Ok(None),
             Some(mode @ ("SAME_UPPER" | "SAME_LOWER")) => Ok(Some(mode == "SAME_UPPER")),
-            Some(mode) => call.unsupported(format!("the auto_pad {mode}")),
+            Some(mode) => Err(Error::unsupported(node, format!("the auto_pad {mode}"))),
         }
     }
 
-    pub(super) fn new(call: &Call, input: &[usize], kernel: &[usize]) -> Result<Self> {
-        let mut axes = Self::read(call, input, kernel)?;
+    /// `input` and `kernel` are the extents of the spatial axes.
+    pub(crate) fn new(node: &NodeProto, input: &[usize], kernel: &[usize]) -> Result<Self> {
+        let mut axes = Self::read(node, input, kernel)?;
         for axis in &mut axes {
-            if let Some(upper) = Self::same(call)? {
+            if let Some(upper) = Self::same(node)? {
                 let last = (axis.input - 1) / axis.stride * axis.stride;
                 axis.share((last + axis.reach() - axis.input).max(0), upper);
             }
             let room = axis.input + axis.pads[0] + axis.pads[1] - axis.reach();
-            let rounding = if call.node.flag("ceil_mode") { axis.stride - 1 } else { 0 };
+            let rounding = if node.flag("ceil_mode") { axis.stride - 1 } else { 0 };
             axis.output = (room + rounding).div_euclid(axis.stride) + 1;
             // Rounding up adds no window that would start in the padding at the back.
-            if call.node.flag("ceil_mode")
+            if node.flag("ceil_mode")
                 && (axis.output - 1) * axis.stride >= axis.input + axis.pads[0]
             {
                 axis.output -= 1;
@@ -119,12 +120,16 @@ impl Window {
     }
 
     /// The window of the convolution that gives `positions` from a transposed one's result.
-    pub(super) fn transposed(call: &Call, positions: &[usize], kernel: &[usize]) -> Result<Self> {
-        let (mut axes, same) = (Self::read(call, positions, kernel)?, Self::same(call)?);
+    pub(crate) fn transposed(
+        node: &NodeProto,
+        positions: &[usize],
+        kernel: &[usize],
+    ) -> Result<Self> {
+        let (mut axes, same) = (Self::read(node, positions, kernel)?, Self::same(node)?);
         let rank = axes.len();
         for (index, axis) in axes.iter_mut().enumerate() {
             let listed = |name| {
-                let value = call.node.ints(name)?.iter().rev().nth(rank - 1 - index)?;
+                let value = node.ints(name)?.iter().rev().nth(rank - 1 - index)?;
                 Some((*value).clamp(0, MOST))
             };
             axis.output = axis.input;
@@ -133,7 +138,8 @@ impl Window {
             let wished = listed("output_shape").or(same.map(|_| axis.output * axis.stride));
             // ONNX's text makes up the difference, and ONNX Runtime does not.
             if listed("output_shape").is_none() && wished > Some(full) {
-                return call.unsupported("auto_pad with a window that is smaller than its stride");
+                let cause = "auto_pad with a window that is smaller than its stride";
+                return Err(Error::unsupported(node, cause));
             }
             if let Some(wished) = wished {
                 axis.share((full - wished).max(0), same == Some(true));
@@ -148,42 +154,29 @@ impl Window {
         Ok(Self { axes })
     }
 
-    pub(super) fn of_pool(call: &Call, shape: &[usize]) -> Result<Self> {
-        let kernel = extents(call.node.ints("kernel_shape").unwrap_or_default())?;
-        Self::new(call, shape.get(2..).unwrap_or_default(), &kernel)
-    }
-
-    pub(super) fn sizes(&self, size: impl Fn(&Axis) -> i64) -> Vec<usize> {
+    pub(crate) fn sizes(&self, size: impl Fn(&Axis) -> i64) -> Vec<usize> {
         self.axes.iter().map(|axis| size(axis) as usize).collect()
     }
 
-    pub(super) fn positions(&self) -> usize {
+    pub(crate) fn positions(&self) -> usize {
         self.sizes(|axis| axis.output).iter().product()
     }
 
     /// The number of elements that it slides over.
-    pub(super) fn plane(&self) -> usize {
+    pub(crate) fn plane(&self) -> usize {
         self.sizes(|axis| axis.input).iter().product()
     }
 
-    pub(super) fn taps(&self) -> usize {
+    pub(crate) fn taps(&self) -> usize {
         self.sizes(|axis| axis.kernel).iter().product()
     }
 
-    pub(super) fn stride(&self) -> usize {
+    pub(crate) fn stride(&self) -> usize {
         self.axes[self.axes.len() - 1].stride as usize
     }
 
-    /// Makes sure of memory for [`Self::runs`], and for a patch at every position of a plane.
-    pub(super) fn reserve(&self, call: &Call, planes: usize) -> Result<()> {
-        let shape =
-            [vec![planes], self.sizes(|axis| axis.kernel), self.sizes(|axis| axis.output)].concat();
-        call.reserve(&shape[1..shape.len() - 1], size_of::<Run>())?;
-        call.reserve(&shape, size_of::<f32>()).map(drop)
-    }
-
     /// Every read that is not of padding. For each position, the taps come in order.
-    pub(super) fn runs(&self) -> Vec<Run> {
+    pub(crate) fn runs(&self) -> Vec<Run> {
         let mut runs = vec![Run { tap: 0, position: 0, element: 0, len: 1 }];
         for (index, axis) in self.axes.iter().enumerate() {
             let mut deeper = Vec::new();
@@ -207,7 +200,7 @@ impl Window {
     }
 
     /// A matrix with a row for each tap of each plane, and a column for each position.
-    pub(super) fn patches<T: Copy>(&self, planes: &[T], padding: T) -> Vec<T> {
+    pub(crate) fn patches<T: Copy>(&self, planes: &[T], padding: T) -> Vec<T> {
         let (plane, positions, runs) = (self.plane(), self.positions(), self.runs());
         let mut out = vec![padding; planes.len() / plane * self.taps() * positions];
         for (out, plane) in out.chunks_mut(self.taps() * positions).zip(planes.chunks(plane)) {
@@ -221,7 +214,7 @@ impl Window {
 
     /// Updates each of `out` with the element that the run reads for it.
     #[inline]
-    pub(super) fn along<T: Copy, U: Copy>(
+    pub(crate) fn along<T: Copy, U: Copy>(
         &self,
         run: &Run,
         out: &mut [U],
