@@ -2,6 +2,7 @@
 
 import numpy as np
 from family import FLAG, Cases, Inputs, codes, f32, family, floats, i64
+from fused_variants import fused_operators
 from layer_variants import products, quantized, recurrent, sampling
 
 AXES = [None, 0, 1, 2, -1]
@@ -180,3 +181,4 @@ def movement() -> Cases:
 def variant_cases() -> Cases:
     for group in (elementwise, along_axes, movement, products, sampling, recurrent, quantized):
         yield from group()
+    yield from fused_operators()

@@ -35,7 +35,8 @@ pub(crate) fn run(sh: &Shell, args: &Args) -> Result<()> {
         None => python::with_onnxruntime(sh)?,
     };
     let driver =
-        Build::run(cmd!(sh, "cargo build -p qcalib-onnx --example driver"))?.binary("driver")?;
+        Build::run(cmd!(sh, "cargo build -p qcalib-onnx --all-features --example driver"))?
+            .binary("driver")?;
     let models = &models.iter().map(path::absolute).collect::<Result<Vec<_>, _>>()?;
     let judge = |part: &String| {
         let script = cmd!(sh, "{python} xtask/onnx/main.py {part} {driver} {filter} {models...}");

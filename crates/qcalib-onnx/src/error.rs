@@ -45,6 +45,18 @@ pub enum Error {
         /// What about it is not supported.
         cause: String,
     },
+    /// The node is of a domain that neither ONNX nor ONNX Runtime defines.
+    #[error(
+        "{node} is a private operator, of the domain {domain}, so the model cannot be run here. \
+         To quantize its weights without running it, leave out --data and --check"
+    )]
+    #[non_exhaustive]
+    Private {
+        /// The node and its operator.
+        node: String,
+        /// The operator's domain.
+        domain: String,
+    },
     /// A node failed on the values that it was given.
     #[error("{node}: {cause}")]
     #[non_exhaustive]
@@ -137,3 +149,17 @@ macro_rules! ensure {
     };
 }
 pub(crate) use ensure;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn our_own_panic_is_not_blamed_on_the_model() {
+        let error = contain::<()>(|| panic!("out of bounds")).unwrap_err();
+        let error = error.at(&NodeProto::new("Add", &[], &["y"]));
+        assert!(
+            matches!(&error, Error::Internal(cause) if cause == "the Add node y: out of bounds")
+        );
+    }
+}

@@ -42,6 +42,13 @@ fn seeds() -> Vec<Vec<u8>> {
             .node("QuantizeLinear", "x s", "q")
             .stored("b", INT8, &[4, 2], &[7i8; 8])
             .node("MatMulInteger", "q b", "y"),
+        Graph::new()
+            .input("x", FLOAT, "1,2,2")
+            .floats("w", &[2, 6], &[0.5; 12])
+            .integers("mask", &[1], &[1])
+            .node("com.microsoft:Attention", "x w _ mask", "y present")
+            .int("num_heads", 2)
+            .int("unidirectional", 1),
     ];
     let mut seeds = Vec::from(graphs.map(Graph::bytes));
     if let Some(folder) = env::var_os("QCALIB_MODELS") {
@@ -119,7 +126,7 @@ fn mutated_models_are_run_or_refused() {
     }));
     let count = env::var("QCALIB_MUTATIONS").map_or(600, |count| count.parse().unwrap());
     let seeds = seeds();
-    seeds[..5].iter().for_each(|seed| drop(run(seed).unwrap()));
+    seeds[..6].iter().for_each(|seed| drop(run(seed).unwrap()));
     let runs = |&index: &usize| {
         let (mut bytes, before) =
             (seeds[index % seeds.len()].clone(), PANICS.load(Ordering::Relaxed));

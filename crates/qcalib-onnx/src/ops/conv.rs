@@ -69,7 +69,7 @@ fn biased(shape: &[usize], bias: Option<&[f32]>) -> Vec<f32> {
 }
 
 /// `out = a × b + beta × out`.
-fn multiply(
+pub(super) fn multiply(
     out: &mut [f32],
     a: NdTensorView<f32, 2>,
     b: NdTensorView<f32, 2>,

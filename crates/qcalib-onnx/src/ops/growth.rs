@@ -19,7 +19,6 @@ pub(super) fn pass_on_checked(call: &mut Call) -> Result<Vec<Value>> {
 fn largest(call: &Call) -> Result<Vec<usize>> {
     let shape = |index| call.optional(index).map_or(&[][..], Tensor::shape);
     let but_last = |index| shape(index).split_last().map_or(&[][..], |(_, rest)| rest);
-    let size = |name| call.node.int(name).unwrap_or(1).max(1) as usize;
     Ok(match call.node.op_type() {
         "OneHot" => [shape(0), &extents(&[call.input(1)?.integer()?])?].concat(),
         "GatherND" => {
@@ -31,10 +30,9 @@ fn largest(call: &Call) -> Result<Vec<usize>> {
         }
         "GridSample" => [shape(0).get(1..2).unwrap_or_default(), but_last(1)].concat(),
         "NonZero" => [shape(0), &[3 * shape(0).len()]].concat(),
-        "DynamicQuantizeLSTM" => [but_last(0), &[8, size("hidden_size")]].concat(),
         "BiasGelu" | "FastGelu" => common_shape(shape(0), shape(1))?,
         // The scores of one head: every query by every key, past ones too.
-        "Attention" | "MultiHeadAttention" | "GroupQueryAttention" => {
+        "Attention" | "GroupQueryAttention" => {
             let length = |index| but_last(index).last().copied().unwrap_or(0);
             vec![length(0), (0..call.inputs.len()).map(length).max().unwrap_or(0), 2]
         }

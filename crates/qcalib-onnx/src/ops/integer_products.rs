@@ -67,14 +67,23 @@ pub(super) fn pack_convolution(call: &Call, index: usize) -> Option<Packed> {
     (depth > EXACT_IN_FLOATS).then(|| pack_filters(call, w).ok().map(Packed::Codes))?
 }
 
-/// `places` are the indices of the inputs b, a's zero point and b's.
-fn product(call: &Call, [b, a_zero, b_zero]: [usize; 3]) -> Result<Tensor> {
+/// Where a node has these among its inputs. What the weights multiply is its first.
+pub(super) struct Places {
+    pub(super) weights: usize,
+    pub(super) input_zero: usize,
+    pub(super) weight_zero: usize,
+}
+
+const OF_INTEGER: Places = Places { weights: 1, input_zero: 2, weight_zero: 3 };
+const OF_Q_LINEAR: Places = Places { weights: 3, input_zero: 2, weight_zero: 5 };
+
+pub(super) fn product(call: &Call, places: Places) -> Result<Tensor> {
     let times = |a: &Tensor, b: &Codes| {
         let (shape, [_, columns]) = (shape_with(&a.shape, b.shape())?, b.shape());
         let rows = call.reserve(&shape, size_of::<i32>())? / columns;
         let Shifted { codes, shift } = unsigned(a)?;
-        let a_zeros = zero_points(call.optional(a_zero), rows, shift)?;
-        let b_zeros = zero_points(call.optional(b_zero), columns, b.shift)?;
+        let a_zeros = zero_points(call.optional(places.input_zero), rows, shift)?;
+        let b_zeros = zero_points(call.optional(places.weight_zero), columns, b.shift)?;
         let sums = b.product(call.machine.cpu(), &codes, &a_zeros, &b_zeros)?;
         Ok(Tensor::new(Element::I32, &shape, sums))
     };
@@ -82,7 +91,7 @@ fn product(call: &Call, [b, a_zero, b_zero]: [usize; 3]) -> Result<Tensor> {
     if let Some(Packed::Codes(b)) = call.packed {
         return times(a, &b[0]);
     }
-    let b = call.input(b)?;
+    let b = call.input(places.weights)?;
     let (batch, shape) = matmul_shapes(&a.shape, &b.shape)?;
     let count = call.reserve(&shape, size_of::<i32>())?;
     if count == 0 || a.len() == 0 {
@@ -107,7 +116,7 @@ fn product(call: &Call, [b, a_zero, b_zero]: [usize; 3]) -> Result<Tensor> {
 }
 
 pub(super) fn matmul_integer(call: &mut Call) -> Result<Tensor> {
-    product(call, [1, 2, 3])
+    product(call, OF_INTEGER)
 }
 
 /// The end of `QLinearMatMul` and `QLinearConv`. `weight_scale` broadcasts to the sums.
@@ -122,7 +131,7 @@ fn requantize(call: &Call, sums: Tensor, weight_scale: &Tensor) -> Result<Tensor
 }
 
 pub(super) fn q_linear_matmul(call: &mut Call) -> Result<Tensor> {
-    requantize(call, product(call, [3, 2, 5])?, call.input(4)?)
+    requantize(call, product(call, OF_Q_LINEAR)?, call.input(4)?)
 }
 
 /// One value for each channel, in a shape that broadcasts along the first of `rank` axes.
@@ -130,10 +139,9 @@ fn per_channel(values: &Tensor, rank: usize) -> Result<Tensor> {
     values.clone().reshaped(&[vec![values.len()], vec![1; rank.saturating_sub(1)]].concat())
 }
 
-/// `places` are the indices of the weights, the input's zero point and the weights'.
-fn convolution(call: &Call, [w, x_zero, w_zero]: [usize; 3]) -> Result<Tensor> {
-    let (x, w) = (call.input(0)?, call.input(w)?);
-    let (x_zero, w_zero) = (call.optional(x_zero), call.optional(w_zero));
+fn convolution(call: &Call, places: Places) -> Result<Tensor> {
+    let (x, w) = (call.input(0)?, call.input(places.weights)?);
+    let (x_zero, w_zero) = (call.optional(places.input_zero), call.optional(places.weight_zero));
     let conv = Conv::new(call, &x.shape, &w.shape)?;
     let Shifted { codes, shift } = unsigned(x)?;
     let x_zero = zero_points(x_zero, 1, shift)?[0];
@@ -173,11 +181,11 @@ fn transposed<T: Copy + Default>(matrix: &[T], rows: usize, columns: usize) -> V
 }
 
 pub(super) fn conv_integer(call: &mut Call) -> Result<Tensor> {
-    convolution(call, [1, 2, 3])
+    convolution(call, OF_INTEGER)
 }
 
 pub(super) fn q_linear_conv(call: &mut Call) -> Result<Tensor> {
-    let mut sums = convolution(call, [3, 2, 5])?;
+    let mut sums = convolution(call, OF_Q_LINEAR)?;
     let rank = sums.shape.len() - 1;
     if let Some(bias) = call.optional(8) {
         sums = combine(call, "Add", sums, &per_channel(bias, rank)?)?;

@@ -4,6 +4,7 @@
 //! functions. The kernels here are for what it gets wrong, refuses, or has no types for.
 
 mod arithmetic;
+mod attention;
 mod broadcast;
 mod call;
 mod cast;

@@ -6,8 +6,8 @@ use super::machine::Machine;
 use super::packed::Packed;
 use super::value::Value;
 use super::{
-    arithmetic, cast, conv, growth, indexing, integer_products, layout, movement, pool, products,
-    quantize, recurrent, reduce, resize, select, sequence, unary, weight_blocks,
+    arithmetic, attention, cast, conv, growth, indexing, integer_products, layout, movement, pool,
+    products, quantize, recurrent, reduce, resize, select, sequence, unary, weight_blocks,
 };
 use crate::error::{Error, Result, contain};
 use crate::proto::NodeProto;
@@ -25,6 +25,8 @@ use Kernel::{Many, One};
 fn kernel(node: &NodeProto) -> Option<(Kernel, &'static str)> {
     const WINDOW: &str = "auto_pad dilations group kernel_shape pads strides";
     const POOL: &str = "auto_pad dilations kernel_shape pads strides ceil_mode count_include_pad p storage_order";
+    const ATTENTION: &str = "do_rotary mask_filter_value num_heads past_present_share_buffer qkv_hidden_sizes \
+        rotary_embedding_dim scale unidirectional";
     const GRID: &str = "axis block_size output_dtype precision saturate";
     Some(match (if node.is_standard() { "" } else { node.domain() }, node.op_type()) {
         ("", "Add" | "Sub" | "Mul" | "Div" | "Pow" | "Mod" | "Sum" | "Mean" | "Max" | "Min" | "PRelu"
@@ -96,6 +98,13 @@ fn kernel(node: &NodeProto) -> Option<(Kernel, &'static str)> {
             (One(weight_blocks::matmul_n_bits), "K N bits block_size accuracy_level weight_prepacked"),
         ("com.microsoft", "GatherBlockQuantized") =>
             (One(weight_blocks::gather_block_quantized), "bits block_size gather_axis quantize_axis"),
+        ("com.microsoft", "DynamicQuantizeLSTM") => (Many(recurrent::dynamic_quantize_lstm),
+            "activations activation_alpha activation_beta clip direction hidden_size input_forget"),
+
+        ("com.microsoft", "Attention") => (Many(attention::attention), ATTENTION),
+        ("com.microsoft", "QAttention") => (Many(attention::q_attention), ATTENTION),
+        ("com.microsoft", "MultiHeadAttention") =>
+            (Many(attention::multi_head_attention), "mask_filter_value num_heads scale unidirectional"),
 
         ("", "OptionalHasElement") => (One(sequence::has_element), ""),
         ("", "SequenceConstruct" | "SequenceEmpty") => (Many(sequence::construct), "dtype"),
@@ -144,8 +153,9 @@ impl Operator {
             |index| self.node.input_at(index).is_none() || call.optional(index).is_some();
         let (packed, inputs): (_, &[usize]) = match self.node.op_type() {
             "MatMul" | "Gemm" => (products::pack(&call), &[1]),
+            "Attention" if !self.node.is_standard() => (products::pack(&call), &[1]),
             "Conv" if is_known(1) => (Some(Packed::Tiles(Default::default())), &[]),
-            "MatMulInteger" => (integer_products::pack_product(&call, 1), &[1]),
+            "MatMulInteger" | "QAttention" => (integer_products::pack_product(&call, 1), &[1]),
             "QLinearMatMul" => (integer_products::pack_product(&call, 3), &[3]),
             "ConvInteger" => (integer_products::pack_convolution(&call, 1), &[]),
             "QLinearConv" => (integer_products::pack_convolution(&call, 3), &[]),

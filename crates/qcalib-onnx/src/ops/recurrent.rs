@@ -1,11 +1,16 @@
-//! `LSTM`, `GRU` and `RNN`, with sequence lengths, peepholes and either layout.
+//! `LSTM`, `GRU` and `RNN`, with sequence lengths, peepholes and either layout; and ONNX
+//! Runtime's `DynamicQuantizeLSTM`.
 
 use super::call::{Call, extents};
 use super::movement::permuted;
 use super::packed::Floats;
+use super::quantize::{Grid, dynamic};
 use super::value::Value;
+use crate::element::Element;
 use crate::error::{Result, ensure};
 use crate::tensor::Tensor;
+
+const QUANTIZED: &str = "DynamicQuantizeLSTM";
 
 type Activation = fn(f32) -> f32;
 
@@ -26,7 +31,14 @@ struct Cell<'a> {
 
 impl Cell<'_> {
     /// Advances the states of one sample. `input` is its product with the weights, and their bias.
-    fn step(&self, input: &[f32], hidden: &mut [f32], cell: &mut [f32]) -> Result<()> {
+    /// `seen` is the hidden state as the recurrent weights see it.
+    fn step(
+        &self,
+        input: &[f32],
+        seen: &[f32],
+        hidden: &mut [f32],
+        cell: &mut [f32],
+    ) -> Result<()> {
         let (node, size) = (self.call.node, self.size);
         let recurrent = |gate: usize, state: &[f32]| {
             let terms = self.recurrence[gate]
@@ -39,15 +51,15 @@ impl Cell<'_> {
         let gate = |gate: usize, kind: usize, i: usize, term: f32| {
             self.activations[kind]((input[gate * size + i] + term).clamp(-bound, bound))
         };
-        let first = recurrent(0, hidden)?;
+        let first = recurrent(0, seen)?;
         match node.op_type() {
-            "LSTM" => {
-                let [o, f, c] =
-                    [recurrent(1, hidden)?, recurrent(2, hidden)?, recurrent(3, hidden)?];
+            "LSTM" | QUANTIZED => {
+                let is_coupled = node.flag("input_forget");
+                let [o, f, c] = [recurrent(1, seen)?, recurrent(2, seen)?, recurrent(3, seen)?];
                 for i in 0..size {
                     let peep = |gate: usize, cell: f32| self.peepholes[gate * size + i] * cell;
                     let enter = gate(0, 0, i, first[i] + peep(0, cell[i]));
-                    let keep = if node.flag("input_forget") {
+                    let keep = if is_coupled {
                         1.0 - enter
                     } else {
                         gate(2, 0, i, f[i] + peep(2, cell[i]))
@@ -95,10 +107,37 @@ fn activations(call: &Call, defaults: &[Activation], directions: usize) -> Resul
     named.collect()
 }
 
+/// The values that 8-bit codes give back, with one scale for all that is chosen at run time.
+fn rounded(call: &Call, x: Tensor) -> Result<Tensor> {
+    let [codes, scale, zero] = dynamic(call, x)?;
+    Grid::new(&scale, Some(&zero)).dequantize(call, codes)
+}
+
+/// An `LSTM` whose weights are transposed codes, and which rounds what it multiplies by them.
+pub(super) fn dynamic_quantize_lstm(call: &mut Call) -> Result<Vec<Value>> {
+    for (weights, scale, zero) in [(1, 8, 9), (2, 10, 11)] {
+        let codes = call.take(weights)?;
+        let &[directions @ (1..), _, _] = &codes.shape[..] else {
+            return call.unsupported(format!("weights of shape {:?}", codes.shape));
+        };
+        // One for each direction, or for each of its columns.
+        let spread = |index| {
+            let parameter = call.input(index)?.clone();
+            let columns = parameter.len() / directions;
+            parameter.reshaped(&[directions, 1, columns])
+        };
+        let floats = Grid::new(&spread(scale)?, Some(&spread(zero)?)).dequantize(call, codes)?;
+        call.inputs[weights] = permuted(&floats, &[0, 2, 1]).into();
+    }
+    let x = call.take(0)?;
+    call.inputs[0] = rounded(call, x)?.into();
+    recurrent(call)
+}
+
 pub(super) fn recurrent(call: &mut Call) -> Result<Vec<Value>> {
     let (node, is_batch_first) = (call.node, call.node.flag("layout"));
     let (gates, defaults): (usize, &[Activation]) = match node.op_type() {
-        "LSTM" => (4, &[sigmoid, f32::tanh, f32::tanh]),
+        "LSTM" | QUANTIZED => (4, &[sigmoid, f32::tanh, f32::tanh]),
         "GRU" => (3, &[sigmoid, f32::tanh]),
         _ => (1, &[f32::tanh]),
     };
@@ -138,7 +177,9 @@ pub(super) fn recurrent(call: &mut Call) -> Result<Vec<Value>> {
     );
     let is_plain =
         lengths.iter().all(|&len| len == steps) && call.optional(7).is_none() && x.len() > 0;
+    let is_quantized = node.op_type() == QUANTIZED;
     if is_plain
+        && !is_quantized
         && (gates == 4 || node.flag("linear_before_reset"))
         && call.delegate.load(node).is_ok()
     {
@@ -161,19 +202,24 @@ pub(super) fn recurrent(call: &mut Call) -> Result<Vec<Value>> {
             peepholes: &peepholes[way * 3 * size..],
             activations: &activations[way * defaults.len()..],
         };
-        for (sample, &len) in lengths.iter().enumerate() {
-            let at = (way * batch + sample) * size;
-            let (hidden, cell) = (&mut hidden[at..at + size], &mut cell[at..at + size]);
-            for step in (0..len)
-                .map(|step| if way == 1 || direction == "reverse" { len - 1 - step } else { step })
-            {
-                weights.step(&inputs[(step * batch + sample) * rows..], hidden, cell)?;
-                y[step * directions * batch * size + at..][..size].copy_from_slice(hidden);
+        let own = way * batch * size..(way + 1) * batch * size;
+        let (hidden, cell) = (&mut hidden[own.clone()], &mut cell[own]);
+        for turn in 0..steps {
+            let mut seen = Tensor::new(Element::F32, &[hidden.len()], hidden.to_vec());
+            if is_quantized {
+                seen = rounded(call, seen)?;
             }
-            if len == 0 {
-                hidden.fill(0.0);
-                cell.fill(0.0);
+            for (sample, &len) in lengths.iter().enumerate().filter(|&(_, &len)| turn < len) {
+                let step = if way == 1 || direction == "reverse" { len - 1 - turn } else { turn };
+                let (input, at) = (&inputs[(step * batch + sample) * rows..], sample * size);
+                let (hidden, cell) = (&mut hidden[at..][..size], &mut cell[at..][..size]);
+                weights.step(input, &seen.floats()?[at..][..size], hidden, cell)?;
+                y[(step * directions + way) * batch * size + at..][..size].copy_from_slice(hidden);
             }
+        }
+        for sample in (0..batch).filter(|&sample| lengths[sample] == 0) {
+            hidden[sample * size..][..size].fill(0.0);
+            cell[sample * size..][..size].fill(0.0);
         }
     }
     let y = Tensor::new(x.element, &[steps, directions, batch, size], y);

@@ -5,7 +5,6 @@ use crate::element::Element;
 use crate::error::Result;
 use crate::graph::Names;
 use crate::proto::{GraphProto, NodeProto};
-use crate::tensor::Tensor;
 
 /// The graph is of opset 21 or later. The result is for the built-in runner alone, which lets a
 /// constant of f32 meet a tensor of any float type.
@@ -22,19 +21,13 @@ pub(crate) fn decompose(graph: &mut GraphProto) -> Result<()> {
                 return Ok(());
             }
         };
-        for (result, name) in results.iter().zip(&node.output) {
-            out.keep(NodeProto::new("Identity", &[result], &[name]));
-        }
+        out.name_outputs(&results, &node);
         Ok(())
     })
 }
 
 fn input(node: &NodeProto, index: usize) -> &str {
     node.input_at(index).unwrap_or_default()
-}
-
-fn number(out: &mut Rewrite, value: f32) -> String {
-    out.constant("number", &Tensor::new(Element::F32, &[], vec![value]))
 }
 
 /// The axes of `x` from `first` on.
@@ -56,7 +49,7 @@ fn moments(x: &str, axes: &str, out: &mut Rewrite) -> [String; 3] {
 /// The normalized values, their mean, and the inverse of their deviation.
 fn standardize(node: &NodeProto, x: &str, axes: &str, out: &mut Rewrite) -> [String; 3] {
     let [mean, centred, variance] = moments(x, axes, out);
-    let epsilon = number(out, node.float("epsilon").unwrap_or(1e-5));
+    let epsilon = out.number(node.float("epsilon").unwrap_or(1e-5));
     let padded = out.apply("Add", &[&variance, &epsilon]);
     let deviation = out.apply("Sqrt", &[&padded]);
     [out.apply("Div", &[&centred, &deviation]), mean, out.apply("Reciprocal", &[&deviation])]
@@ -67,7 +60,7 @@ fn layer_norm(node: &NodeProto, out: &mut Rewrite) -> Vec<String> {
     let [normal, mean, inverse] = standardize(node, input(node, 0), &axes, out);
     let scaled = out.apply("Mul", &[&normal, input(node, 1)]);
     let y = node.input_at(2).into_iter().fold(scaled, |y, bias| out.apply("Add", &[&y, bias]));
-    let mut widened = |name: &str| out.add(NodeProto::new("Cast", &[name], &[]).with("to", 1));
+    let mut widened = |name: &str| out.cast(name, Element::F32);
     vec![y, widened(&mean), widened(&inverse)]
 }
 
@@ -91,7 +84,7 @@ fn mean_variance_norm(node: &NodeProto, out: &mut Rewrite) -> String {
     let axes = out.list("axes", node.ints("axes").unwrap_or(&[0, 2, 3]));
     let [_, centred, variance] = moments(input(node, 0), &axes, out);
     let (deviation, epsilon) =
-        (out.apply("Sqrt", &[&variance]), number(out, node.float("epsilon").unwrap_or(1e-9)));
+        (out.apply("Sqrt", &[&variance]), out.number(node.float("epsilon").unwrap_or(1e-9)));
     let padded = out.apply("Add", &[&deviation, &epsilon]);
     out.apply("Div", &[&centred, &padded])
 }
@@ -108,7 +101,7 @@ fn local_response_norm(node: &NodeProto, out: &mut Rewrite) -> String {
         .add(pool.with("pads", vec![(size - 1) / 2, 0, size / 2, 0]).with("count_include_pad", 1));
     let steps = [("Mul", "alpha", 1e-4), ("Add", "bias", 1.0), ("Pow", "beta", 0.75)];
     let divisor = steps.into_iter().fold(means, |value, (operator, name, default)| {
-        let number = number(out, node.float(name).unwrap_or(default));
+        let number = out.number(node.float(name).unwrap_or(default));
         out.apply(operator, &[&value, &number])
     });
     let shape = out.apply("Shape", &[x]);
@@ -119,7 +112,7 @@ fn local_response_norm(node: &NodeProto, out: &mut Rewrite) -> String {
 fn global_lp_pool(node: &NodeProto, out: &mut Rewrite) -> String {
     let power = node.int("p").unwrap_or(2) as f32;
     let (axes, [power, root]) =
-        (axes_from(input(node, 0), 2, out), [power, power.recip()].map(|p| number(out, p)));
+        (axes_from(input(node, 0), 2, out), [power, power.recip()].map(|p| out.number(p)));
     let magnitudes = out.apply("Abs", &[input(node, 0)]);
     let powers = out.apply("Pow", &[&magnitudes, &power]);
     let sums = out.apply("ReduceSum", &[&powers, &axes]);

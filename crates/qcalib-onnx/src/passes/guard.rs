@@ -70,16 +70,13 @@ impl Guards {
 
     fn bound_size(&mut self, node: &mut NodeProto, limit: u64, out: &mut Rewrite) {
         let last = node.input.len() - 1;
-        let cast = |name: &str, to: Element| {
-            NodeProto::new("Cast", &[name], &[]).with("to", i64::from(to.code()))
-        };
         let [most, one] = [(limit / 4 + 1) as f32, 1.0]
             .map(|value| out.constant("limit", &Tensor::new(Element::F32, &[], vec![value])));
-        let extents = out.add(cast(&node.input[last], Element::F32));
+        let extents = out.cast(&node.input[last], Element::F32);
         let count = out.add(NodeProto::new("ReduceProd", &[&extents], &[]).with("keepdims", 0));
         let share = out.apply("Div", &[&count, &most]);
         let share = out.apply("Min", &[&share, &one]);
-        let index = out.add(cast(&share, Element::I64));
+        let index = out.cast(&share, Element::I64);
         let guard = self.guard(
             node,
             &Error::too_much_memory("its result", limit),

@@ -10,6 +10,7 @@ mod random;
 mod rewrite;
 #[cfg(all(test, feature = "builtin"))]
 mod tests;
+mod unfuse;
 mod unsigned;
 
 pub(crate) use decompose::decompose;
@@ -19,4 +20,5 @@ pub(crate) use guard::Guards;
 pub(crate) use inline::{DEFAULT_NESTING, inline_functions, inline_within};
 pub(crate) use opset::{LATEST_OPSET, raise_opset};
 pub(crate) use random::fix_random_draws;
+pub(crate) use unfuse::unfuse;
 pub(crate) use unsigned::make_weights_unsigned;

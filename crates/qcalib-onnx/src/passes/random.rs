@@ -47,10 +47,7 @@ pub(crate) fn fix_random_draws(model: &mut ModelProto) -> Result<()> {
         }
         let element = output_element(&node, 0, |index| elements.get(node.input_at(index)?));
         let results = Draws::new(&node, out).spell_out(element.unwrap_or(Element::F32));
-        for (result, name) in results.iter().zip(&node.output).filter(|(_, name)| !name.is_empty())
-        {
-            out.keep(NodeProto::new("Identity", &[result], &[name]));
-        }
+        out.name_outputs(&results, &node);
         Ok(())
     })
 }
@@ -119,13 +116,13 @@ impl<'a, 'b> Draws<'a, 'b> {
                 self.affine(&unit, high.unwrap_or(1.0) - low, low)
             }
             "Bernoulli" => {
-                let (unit, chance) = (self.uniform(&shape), self.cast(x, Element::F32));
+                let (unit, chance) = (self.uniform(&shape), self.out.cast(x, Element::F32));
                 self.out.apply("Less", &[&unit, &chance])
             }
             "Multinomial" => self.multinomial(x, &shape),
             _ => return self.dropout(x, &shape, element),
         };
-        vec![self.cast(&drawn, element)]
+        vec![self.out.cast(&drawn, element)]
     }
 
     /// Floats strictly between 0 and 1. Each call gives others.
@@ -146,7 +143,7 @@ impl<'a, 'b> Draws<'a, 'b> {
         // The top 23 bits, to which f32 can still add a half.
         let low_bits = self.integer(1 << 8);
         let whole = self.out.apply("Div", &[&hash, &low_bits]);
-        let whole = self.cast(&whole, Element::F32);
+        let whole = self.out.cast(&whole, Element::F32);
         let unit = self.affine(&whole, f32::EPSILON, f32::EPSILON / 2.0);
         self.out.add(NodeProto::new("Reshape", &[&unit, shape], &[]).with("allowzero", 1))
     }
@@ -190,7 +187,7 @@ impl<'a, 'b> Draws<'a, 'b> {
 
     /// For each draw, the number of classes whose cumulative chance lies below it.
     fn multinomial(&mut self, logits: &str, shape: &str) -> String {
-        let logits = self.cast(logits, Element::F32);
+        let logits = self.out.cast(logits, Element::F32);
         let (chances, classes) = (self.out.apply("Softmax", &[&logits]), self.integer(1));
         let cumulative = self.out.apply("CumSum", &[&chances, &classes]);
         let [first, middle, last] = [0, 1, -1].map(|axis| self.out.list("axis", &[axis]));
@@ -207,38 +204,30 @@ impl<'a, 'b> Draws<'a, 'b> {
         let cumulative = self.out.apply("Unsqueeze", &[&cumulative, &middle]);
         let draws = self.out.apply("Unsqueeze", &[&draws, &last]);
         let below = self.out.apply("Less", &[&cumulative, &draws]);
-        let below = self.cast(&below, Element::I32);
+        let below = self.out.cast(&below, Element::I32);
         self.out.add(NodeProto::new("ReduceSum", &[&below, &last], &[]).with("keepdims", 0))
     }
 
     /// The result and the mask. Outside training the ratio is 0, which keeps every value as it is.
     fn dropout(&mut self, x: &str, shape: &str, element: Element) -> Vec<String> {
         let ratio = match self.node.input_at(1) {
-            Some(ratio) => self.cast(ratio, Element::F32),
-            None => self.number(0.5),
+            Some(ratio) => self.out.cast(ratio, Element::F32),
+            None => self.out.number(0.5),
         };
-        let is_training = self.cast(self.node.input_at(2).unwrap_or_default(), Element::F32);
+        let is_training = self.out.cast(self.node.input_at(2).unwrap_or_default(), Element::F32);
         let ratio = self.out.apply("Mul", &[&ratio, &is_training]);
         let unit = self.uniform(shape);
         let mask = self.out.apply("Greater", &[&unit, &ratio]);
-        let (kept, share) = (self.cast(&mask, Element::F32), self.affine(&ratio, -1.0, 1.0));
+        let (kept, share) = (self.out.cast(&mask, Element::F32), self.affine(&ratio, -1.0, 1.0));
         let factors = self.out.apply("Div", &[&kept, &share]);
-        let factors = self.cast(&factors, element);
+        let factors = self.out.cast(&factors, element);
         vec![self.out.apply("Mul", &[x, &factors]), mask]
     }
 
     fn affine(&mut self, x: &str, factor: f32, offset: f32) -> String {
-        let (factor, offset) = (self.number(factor), self.number(offset));
+        let (factor, offset) = (self.out.number(factor), self.out.number(offset));
         let product = self.out.apply("Mul", &[x, &factor]);
         self.out.apply("Add", &[&product, &offset])
-    }
-
-    fn cast(&mut self, x: &str, to: Element) -> String {
-        self.out.add(NodeProto::new("Cast", &[x], &[]).with("to", i64::from(to.code())))
-    }
-
-    fn number(&mut self, value: f32) -> String {
-        self.out.constant("number", &Tensor::new(Element::F32, &[], vec![value]))
     }
 
     fn integer(&mut self, value: i64) -> String {

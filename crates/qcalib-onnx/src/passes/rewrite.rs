@@ -1,5 +1,6 @@
 //! Replaces each node of a graph with any number of nodes.
 
+use crate::element::Element;
 use crate::error::Result;
 use crate::graph::Names;
 use crate::proto::{GraphProto, NodeProto};
@@ -53,6 +54,23 @@ impl Rewrite<'_> {
         let name = self.fresh(role);
         self.graph.initializer.push(value.to_proto(&name));
         name
+    }
+
+    /// Gives `results` the names of the outputs of `node`, which they replace.
+    pub(crate) fn name_outputs(&mut self, results: &[String], node: &NodeProto) {
+        for (result, name) in results.iter().zip(&node.output).filter(|(_, name)| !name.is_empty())
+        {
+            self.keep(NodeProto::new("Identity", &[result], &[name]));
+        }
+    }
+
+    pub(crate) fn cast(&mut self, x: &str, to: Element) -> String {
+        self.add(NodeProto::new("Cast", &[x], &[]).with("to", i64::from(to.code())))
+    }
+
+    /// Adds a scalar of f32.
+    pub(crate) fn number(&mut self, value: f32) -> String {
+        self.constant("number", &Tensor::new(Element::F32, &[], vec![value]))
     }
 
     pub(crate) fn list(&mut self, role: &str, values: &[i64]) -> String {

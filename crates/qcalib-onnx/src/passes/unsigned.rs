@@ -7,7 +7,7 @@ use super::rewrite::{Rewrite, rewrite_nodes};
 use crate::element::Element;
 use crate::error::Result;
 use crate::graph::{Elements, Names};
-use crate::proto::{GraphProto, NodeProto};
+use crate::proto::GraphProto;
 use crate::tensor::Tensor;
 
 pub(crate) fn make_weights_unsigned(graph: &mut GraphProto) -> Result<()> {
@@ -19,6 +19,7 @@ pub(crate) fn make_weights_unsigned(graph: &mut GraphProto) -> Result<()> {
             "MatMulInteger" | "ConvInteger" | "DynamicQuantizeMatMul" => Some([1, 3]),
             "QLinearMatMul" | "QLinearConv" | "QGemm" => Some([3, 5]),
             "MatMulIntegerToFloat" => Some([1, 5]),
+            "QAttention" => Some([1, 7]),
             _ => None,
         };
         for index in
@@ -34,13 +35,10 @@ pub(crate) fn make_weights_unsigned(graph: &mut GraphProto) -> Result<()> {
 
 /// A zero point that is left out is 0.
 fn shifted(codes: Option<&str>, out: &mut Rewrite) -> String {
-    let cast = |name: &str, to: Element| {
-        NodeProto::new("Cast", &[name], &[]).with("to", i64::from(to.code()))
-    };
     let mut sum = out.constant("shift", &Tensor::wrapping(Element::I32, &[], [128]));
     if let Some(codes) = codes {
-        let wide = out.add(cast(codes, Element::I32));
+        let wide = out.cast(codes, Element::I32);
         sum = out.apply("Add", &[&wide, &sum]);
     }
-    out.add(cast(&sum, Element::U8))
+    out.cast(&sum, Element::U8)
 }

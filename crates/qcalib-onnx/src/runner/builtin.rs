@@ -7,7 +7,7 @@ use super::plan::Plan;
 use super::planner::plan;
 use crate::error::Result;
 use crate::ops::Threads;
-use crate::passes::{LATEST_OPSET, decompose, raise_opset};
+use crate::passes::{LATEST_OPSET, decompose, raise_opset, unfuse};
 use crate::port::Port;
 use crate::proto::ModelProto;
 use crate::tensor::Tensor;
@@ -25,6 +25,7 @@ impl Builtin {
         options: &RunOptions,
     ) -> Result<Self> {
         raise_opset(&mut model, LATEST_OPSET)?;
+        unfuse(model.main_mut())?;
         decompose(model.main_mut())?;
         let (threads, limits) = (Threads::new(options.threads), options.limits);
         let plan = threads.run(limits.memory, |machine| plan(model.main(), inputs, machine))?;

@@ -10,11 +10,11 @@ use super::engine::{Engine, Visitor};
 use super::onnxruntime::OnnxRuntime;
 use super::options::{RunOptions, Runner};
 use crate::element::Element;
-use crate::error::{Error, Result, contain, ensure};
+use crate::error::{Error, Result, contain, describe, ensure};
 use crate::model::Model;
 use crate::passes::{fix_random_draws, inline_within};
 use crate::port::Port;
-use crate::proto::{ModelProto, ValueInfoProto};
+use crate::proto::{ModelProto, NodeProto, ValueInfoProto};
 use crate::tensor::Tensor;
 
 /// A model that is loaded for running.
@@ -111,8 +111,17 @@ fn needed_part(model: &Model, wanted: &[&str], options: &RunOptions) -> Result<M
     }
     graph.output = wanted.iter().map(|name| ValueInfoProto::named(name)).collect();
     graph.prune();
+    graph.all_nodes().try_for_each(refuse_private)?;
     fix_random_draws(&mut proto)?;
     Ok(proto)
+}
+
+fn refuse_private(node: &NodeProto) -> Result<()> {
+    let (domain, public) = (node.domain(), ["ai.onnx", "com.microsoft", "com.ms.internal"]);
+    if node.is_standard() || public.iter().any(|start| domain.starts_with(start)) {
+        return Ok(());
+    }
+    Err(Error::Private { node: describe(node), domain: domain.into() })
 }
 
 /// The tensor in its port's type.

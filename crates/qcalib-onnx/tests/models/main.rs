@@ -1,6 +1,7 @@
 //! Models through the public interface.
 
 mod files;
+mod fused;
 mod limits;
 mod operators;
 mod quantized;
