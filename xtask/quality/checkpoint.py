@@ -46,7 +46,7 @@ def run(options: Options, report: Report) -> None:
         for weights, most in MOST_GROWTH.items():
             with tempfile.TemporaryDirectory() as scratch, report.attempt(f"{name}, {weights}"):
                 output = Path(scratch, weights)
-                flags = ["--layout", "compressed-tensors", "--weights", weights, *options.extra]
+                flags = ["--weights", weights, *options.extra]
                 done = measure.run(options.qcalib, "quantize", source, "-o", output, *flags)
                 after, size = perplexity(output), weight_bytes(output) / weight_bytes(source)
                 cost = [f"{done.cpu_seconds:.1f}", f"{done.peak_megabytes:.0f}"]

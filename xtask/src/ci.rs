@@ -12,7 +12,7 @@ use xshell::{Shell, cmd};
 
 use crate::cargo::{Build, WORKSPACE};
 use crate::workspace::tracked_files;
-use crate::{cross, python, quality, target_features};
+use crate::{cross, huggingface, python, quality, target_features};
 
 /// The most crates that a user of `qkernels` alone has to build, proc macros apart.
 const MOST_QKERNELS_CRATES: usize = 10;
@@ -50,6 +50,8 @@ enum Step {
     Test,
     /// The models that the command writes, in ONNX Runtime
     Models,
+    /// A few checkpoints and photos, in transformers
+    Huggingface,
     /// The tests of the Python package
     Package,
     /// The tests of the benchmark's own rules
@@ -71,7 +73,8 @@ pub(crate) fn run(sh: &Shell, args: &Args) -> Result<()> {
         let start = Instant::now();
         let result = if matches!(step, Step::TargetFeatures | Step::Cross) && !cross::IS_SUPPORTED {
             "skipped: needs Linux on x86-64"
-        } else if matches!(step, Step::Models | Step::Package) && cfg!(windows) {
+        } else if matches!(step, Step::Models | Step::Huggingface | Step::Package) && cfg!(windows)
+        {
             "skipped: needs Unix"
         } else if let Err(error) = run_step(sh, step, args.install) {
             eprintln!("{name}: {error:#}");
@@ -108,6 +111,10 @@ fn run_step(sh: &Shell, step: Step, install: bool) -> Result<()> {
             let (python, driver) = (python::with_onnxruntime(sh)?, tested.binary("driver")?);
             cmd!(sh, "{python} xtask/onnx/main.py schema {driver}").arg("").run()?;
             return quality::run_for_ci(sh, tested.binary("qcalib")?);
+        }
+        Step::Huggingface => {
+            let tested = Build::run(cmd!(sh, "cargo test --no-run {WORKSPACE...}"))?;
+            return huggingface::run_for_ci(sh, &tested);
         }
         Step::Package => cmd!(sh, "cargo test {WORKSPACE...} --test python -- --ignored")
             .env("QCALIB_PYTHON", python::with_onnxruntime(sh)?),

@@ -5,6 +5,7 @@ mod cargo;
 mod ci;
 mod conformance;
 mod cross;
+mod huggingface;
 mod onnx;
 mod python;
 mod quality;
@@ -32,6 +33,8 @@ enum Task {
     Quality(quality::Args),
     /// Check how ONNX models are read, run and rewritten
     Onnx(onnx::Args),
+    /// Load our checkpoints in transformers, and compare our photos with its
+    Huggingface(huggingface::Args),
 }
 
 fn run(task: Task) -> Result<()> {
@@ -46,6 +49,7 @@ fn run(task: Task) -> Result<()> {
         Task::Conformance(args) => conformance::run(&sh, &args),
         Task::Bench(args) => bench::run(&sh, &args),
         Task::Quality(args) => quality::run(&sh, &args),
+        Task::Huggingface(args) => huggingface::run(&sh, &args),
         Task::Onnx(args) => onnx::run(&sh, &args),
     }
 }

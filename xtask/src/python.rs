@@ -11,6 +11,16 @@ use crate::workspace::tool_dir;
 ///
 /// The environment is built at first use, and again when that file changes.
 pub(crate) fn environment(sh: &Shell, name: &str, requirements: &str) -> Result<PathBuf> {
+    environment_with_conda(sh, name, requirements, &[])
+}
+
+/// The same, but where micromamba is installed, the packages `from_conda` are conda-forge's.
+pub(crate) fn environment_with_conda(
+    sh: &Shell,
+    name: &str,
+    requirements: &str,
+    from_conda: &[&str],
+) -> Result<PathBuf> {
     let dir = tool_dir(&format!("python-{name}"));
     let (system, python) = if cfg!(windows) {
         ("python", dir.join("Scripts/python.exe"))
@@ -21,9 +31,16 @@ pub(crate) fn environment(sh: &Shell, name: &str, requirements: &str) -> Result<
     // Written last, so that an interrupted set-up starts again.
     let stamp = dir.join("requirements.txt");
     if !python.exists() || sh.read_file(&stamp).ok().as_ref() != Some(&wanted) {
-        cmd!(sh, "{system} -m venv --clear {dir}")
-            .run()
-            .context("Python 3.11 or later with venv is needed (Debian: python3-venv)")?;
+        if cfg!(unix) && !from_conda.is_empty() && which::which("micromamba").is_ok() {
+            sh.remove_path(&dir)?;
+            cmd!(sh, "micromamba create --yes --quiet --prefix {dir} --channel conda-forge")
+                .args(["python=3.11", "pip"].iter().chain(from_conda))
+                .run()?;
+        } else {
+            cmd!(sh, "{system} -m venv --clear {dir}")
+                .run()
+                .context("Python 3.11 or later with venv is needed (Debian: python3-venv)")?;
+        }
         cmd!(sh, "{python} -m pip install --quiet --no-compile -r {requirements}").run()?;
         sh.write_file(stamp, wanted)?;
     }

@@ -37,8 +37,8 @@ Examples:
   qcalib quantize model.onnx --data photos/ --preprocess imagenet -o int8.onnx --min-sqnr 30
   qcalib quantize llm.onnx --data text.txt --tokenizer tokenizer.json --weights int4 -o int4.onnx
   qcalib quantize model.safetensors -o model.int8.safetensors --symmetric
-  qcalib quantize checkpoint/ -o model.int8.safetensors --axis 1 --exclude '*embed*'
-  qcalib quantize checkpoint/ --layout compressed-tensors --weights int4 -o int4/";
+  qcalib quantize checkpoint/ --layout plain -o model.int8.safetensors --axis 1 --exclude '*embed*'
+  qcalib quantize checkpoint/ --weights int4 -o int4/";
 
 const COMPARE_EXAMPLES: &str = "\
 Examples:

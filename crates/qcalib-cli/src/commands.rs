@@ -59,6 +59,7 @@ fn quantize_checkpoint(job: Job, args: QuantizeArgs) -> Result<(), Error> {
     };
     options.block = weights.block;
     options.head = checkpoint.head;
+    options.force = checkpoint.force;
     options.selection = selection.build()?;
     let compressed = pipeline::compress_checkpoint(job, &options)?;
     summarize(&[&files.output], |sink| match files.format {

@@ -95,6 +95,10 @@ impl Progress for Console {
     fn wants_warnings(&self) -> bool {
         !self.quiet
     }
+
+    fn is_cancelled(&self) -> bool {
+        crate::signals::is_received()
+    }
 }
 
 pub(crate) fn say(kind: &str, message: &str) {

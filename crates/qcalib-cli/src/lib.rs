@@ -16,6 +16,7 @@ mod model_args;
 mod quantize_args;
 mod running;
 mod shared_args;
+mod signals;
 mod table;
 
 use std::ffi::OsString;
@@ -31,7 +32,7 @@ use crate::given::Given;
 /// Runs the command, once in a process, and returns its exit status. The first argument is its name.
 #[doc(hidden)]
 pub fn main(args: impl IntoIterator<Item = OsString>) -> u8 {
-    match parse(args).map(|(cli, given)| run(cli, &given)) {
+    match parse(args).map(|(cli, given)| signals::watching(|| run(cli, &given))) {
         Ok(Ok(())) => 0,
         Ok(Err(error)) if error.is_closed_pipe() => 0,
         Ok(Err(error)) => {

@@ -19,6 +19,8 @@ pub(crate) struct QuantizeArgs {
     #[command(flatten)]
     pub(crate) model: ModelArgs,
     #[command(flatten, next_help_heading = "A checkpoint")]
+    layout: LayoutArgs,
+    #[command(flatten)]
     pub(crate) checkpoint: CheckpointArgs,
     #[command(flatten)]
     pub(crate) selection: SelectionArgs,
@@ -30,24 +32,31 @@ pub(crate) struct QuantizeArgs {
 
 impl QuantizeArgs {
     pub(crate) fn job(&self) -> QuantizeJob {
-        let layout = self.checkpoint.layout.map(|name| match name {
+        let layout = self.layout.name.map(|name| match name {
             LayoutName::CompressedTensors => Layout::CompressedTensors,
+            LayoutName::Plain => Layout::Plain,
         });
-        QuantizeJob::of(&self.files.input, layout, !self.model.data.is_empty())
+        QuantizeJob::of(&self.files.input, &self.files.output, layout, !self.model.data.is_empty())
     }
 }
 
 /// The sets of flags that a job takes.
 pub(crate) fn flags_of(job: QuantizeJob) -> Vec<Vec<Id>> {
-    let files = flags::<FileArgs>();
+    let (files, layout) = (flags::<FileArgs>(), flags::<LayoutArgs>());
     match job {
         QuantizeJob::Model => {
             vec![files, flags::<WeightArgs>(), flags::<ModelArgs>(), flags::<RunningArgs>()]
         }
         QuantizeJob::Checkpoint => {
-            vec![files, flags::<WeightArgs>(), flags::<CheckpointArgs>(), flags::<SelectionArgs>()]
+            vec![
+                files,
+                layout,
+                flags::<WeightArgs>(),
+                flags::<CheckpointArgs>(),
+                flags::<SelectionArgs>(),
+            ]
         }
-        QuantizeJob::Plain => vec![files, flags::<PlainArgs>(), flags::<SelectionArgs>()],
+        QuantizeJob::Plain => vec![files, layout, flags::<PlainArgs>(), flags::<SelectionArgs>()],
     }
 }
 
@@ -56,7 +65,7 @@ pub(crate) fn flags_of(job: QuantizeJob) -> Vec<Vec<Id>> {
 pub(crate) struct FileArgs {
     /// An ONNX model; or a .safetensors, .npy or .npz file, a checkpoint's index, or its folder
     pub(crate) input: PathBuf,
-    /// The file to write, or with --layout the folder
+    /// The file to write, or for a checkpoint the folder
     #[arg(short, long, value_name = "PATH")]
     pub(crate) output: PathBuf,
     /// How to print what was lost
@@ -83,19 +92,28 @@ pub(crate) enum WeightsName {
 }
 
 #[derive(Debug, Args)]
+struct LayoutArgs {
+    /// The form in which to write it [default: compressed-tensors, if it has a config.json]
+    #[arg(long = "layout", value_enum, value_name = "LAYOUT")]
+    name: Option<LayoutName>,
+}
+
+#[derive(Debug, Args)]
 pub(crate) struct CheckpointArgs {
-    /// The form in which to write it
-    #[arg(long, value_enum)]
-    layout: Option<LayoutName>,
     /// Quantize the output head too
     #[arg(long)]
     pub(crate) head: bool,
+    /// Go on where transformers is not known to load the result
+    #[arg(long)]
+    pub(crate) force: bool,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 enum LayoutName {
     /// A folder that transformers loads
     CompressedTensors,
+    /// One file of bare codes and scales, for your own engine
+    Plain,
 }
 
 #[derive(Debug, Args)]

@@ -81,6 +81,8 @@ impl RunningArgs {
         let mut run = RunOptions::default();
         if flags.runner == Some(RunnerName::Onnxruntime) {
             run.runner = Runner::OnnxRuntime;
+            // It hands a large model over in a temporary folder.
+            crate::signals::gather_temporary_files();
         }
         let limits = &mut run.limits;
         limits.memory = flags.max_memory.unwrap_or(limits.memory);

@@ -33,7 +33,10 @@ impl Contents {
     pub fn read(path: &Arc<Path>) -> Result<Self> {
         let read = || {
             let (file, len, start) = open(path)?;
-            match Format::of(path, &start)? {
+            let Some(format) = Format::of(path, &start)? else {
+                bail!("unknown format: expected .safetensors, .npy, .npz or .qcal")
+            };
+            match format {
                 Format::Safetensors => safetensors::contents(path, file, len),
                 Format::Npy => npy::contents(path, file, len),
                 Format::Npz => npz::contents(path, len),
@@ -54,12 +57,17 @@ pub fn read_histograms(path: &Path) -> Result<Vec<(String, Collector)>> {
     read_whole(path, Limit::QCAL).and_then(decode).at(|| path.display())
 }
 
+/// Whether a file is neither of a format that [`Contents::read`] takes, nor of one that it explains.
+pub fn is_of_unknown_format(path: &Path) -> bool {
+    open(path).is_ok_and(|(_, _, start)| matches!(Format::of(path, &start), Ok(None)))
+}
+
 impl Format {
     pub(crate) fn by_extension(path: &Path) -> Option<Self> {
         EXTENSIONS.iter().find(|(name, _)| has_extension(path, name)).map(|&(_, format)| format)
     }
 
-    fn of(path: &Path, start: &[u8]) -> Result<Self> {
+    fn of(path: &Path, start: &[u8]) -> Result<Option<Self>> {
         let format = match start {
             start if start.starts_with(npy::MAGIC) => Self::Npy,
             start if start.starts_with(&qcal::MAGIC) => Self::Qcal,
@@ -70,12 +78,10 @@ impl Format {
                 if let Some(what) = foreign(path, start) {
                     bail!("this is {what}");
                 }
-                Self::by_extension(path).ok_or_else(|| {
-                    Error::invalid("unknown format: expected .safetensors, .npy, .npz or .qcal")
-                })?
+                return Ok(Self::by_extension(path));
             }
         };
-        Ok(format)
+        Ok(Some(format))
     }
 }
 

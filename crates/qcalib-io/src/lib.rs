@@ -23,6 +23,8 @@ mod pb;
 mod photo;
 mod reader;
 mod safetensors;
+mod scratch;
+mod settings;
 mod sink;
 #[cfg(feature = "text")]
 mod text;
@@ -34,12 +36,14 @@ pub use contents::Contents;
 pub use element::{Element, Kind};
 pub use error::Error;
 pub use files::Files;
-pub use format::read_histograms;
+pub use format::{is_of_unknown_format, read_histograms};
 pub use limits::Limit;
 pub use names::{listed, natural_key};
 #[cfg(feature = "photos")]
 pub use photo::{Pixels, Recipe, check_photo};
 pub use reader::Reader;
+pub use scratch::Scratch;
+pub use settings::read_settings;
 pub use sink::Sink;
 #[cfg(feature = "text")]
 pub use text::{Tokenizer, Tokens};

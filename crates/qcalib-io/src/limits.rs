@@ -23,7 +23,6 @@ impl Limit {
     pub(crate) const RANK: Self = Self::new(64, "dimensions");
     #[cfg(feature = "onnx")]
     pub(crate) const PROTOBUF: Self = Self::new(1 << 30, "bytes in a .pb file");
-    #[cfg(any(feature = "photos", feature = "text"))]
     pub(crate) const CONFIG: Self = Self::new(16 << 20, "bytes of settings");
     #[cfg(feature = "photos")]
     pub(crate) const PHOTO: Self = Self::new(1 << 30, "bytes in a photo");

@@ -7,6 +7,7 @@ use qcalib::{Cpu, Filter, Method};
 use qcalib_io::{Array, Element, Files, Sink, Window, safetensors_header};
 use qkernels::Rounding;
 
+use crate::compressed::files_beside_config;
 use crate::error::{Context, Result, bail};
 use crate::job::Job;
 use crate::ranges::{self, Calibration, Needs, Plan, Quantizer};
@@ -74,7 +75,9 @@ pub fn quantize_checkpoint(job: Job, options: &CheckpointOptions) -> Result<Cali
     checkpoint.check_names(&dump.catalog)?;
     let strays = dump.files.strays().clone();
     let mut source = Tensors::Dump(Box::new(dump));
-    let mut sink = Sink::open(&options.output, &source.paths())?;
+    let companions = files_beside_config(&options.input);
+    let inputs = source.paths().into_iter().chain(companions.iter().map(PathBuf::as_path));
+    let mut sink = Sink::open(&options.output, &Vec::from_iter(inputs))?;
 
     let calibration = ranges::choose_all(job, &mut source, plan)?;
     checkpoint.write(job, &calibration, options.axis, &mut sink)?;
@@ -86,7 +89,7 @@ pub fn quantize_checkpoint(job: Job, options: &CheckpointOptions) -> Result<Cali
     job.tell("dropped", &checkpoint.dropped);
     job.tell("copied", &copied);
     job.note(
-        "no runtime loads this layout as it is: for transformers, pass --layout compressed-tensors",
+        "no runtime loads this layout as it is: transformers loads --layout compressed-tensors",
     );
     if let (Some(weight), 0 | -2) = (checkpoint.transposed(), options.axis) {
         job.warn(format_args!(

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::compressed::is_for_transformers;
 use crate::error::Error;
 
 /// The endings of files that hold tensors, or list those that do.
@@ -24,15 +25,18 @@ pub enum QuantizeJob {
 pub enum Layout {
     /// A folder that transformers loads.
     CompressedTensors,
+    /// One file of bare codes and scales.
+    Plain,
 }
 
 impl QuantizeJob {
-    /// The job for this input. `has_data` says whether it comes with feeds.
-    pub fn of(input: &Path, layout: Option<Layout>, has_data: bool) -> Self {
+    /// The job for these paths. `has_data` says whether the input comes with feeds.
+    pub fn of(input: &Path, output: &Path, layout: Option<Layout>, has_data: bool) -> Self {
         match layout {
             _ if is_model(input, has_data) => Self::Model,
             Some(Layout::CompressedTensors) => Self::Checkpoint,
-            None => Self::Plain,
+            None if is_for_transformers(input, output) => Self::Checkpoint,
+            Some(Layout::Plain) | None => Self::Plain,
         }
     }
 
@@ -40,8 +44,12 @@ impl QuantizeJob {
     pub fn purpose(self) -> &'static str {
         match self {
             Self::Model => "quantizing an ONNX model",
-            Self::Checkpoint => "quantizing a checkpoint with --layout compressed-tensors",
-            Self::Plain => "writing bare codes and scales, without --layout compressed-tensors",
+            Self::Checkpoint => {
+                "quantizing a checkpoint for transformers: --layout plain writes bare codes"
+            }
+            Self::Plain => {
+                "writing bare codes and scales: a checkpoint for transformers has a config.json"
+            }
         }
     }
 }

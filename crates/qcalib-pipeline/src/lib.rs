@@ -51,7 +51,7 @@ pub use model::{
 };
 pub use output::{Destination, Render};
 pub use qcalib::{Backend, Cpu, Method, Range};
-pub use qcalib_io::Sink;
+pub use qcalib_io::{Scratch, Sink};
 #[cfg(feature = "model")]
 pub use qcalib_onnx::{Element, Limits, Model, RunOptions, Runner, Tensor};
 pub use ranges::{CalibratedTensor, Calibration, Cost, Statistics};

@@ -64,8 +64,9 @@ pub(crate) fn quantize_file(
     output: PathBuf,
     keywords: Keywords,
 ) -> Result<Outcome> {
-    let layout = keywords.choose("layout", &[("compressed-tensors", Layout::CompressedTensors)])?;
-    let kind = QuantizeJob::of(input.path(), layout, keywords.has("data")?);
+    let layouts = [("compressed-tensors", Layout::CompressedTensors), ("plain", Layout::Plain)];
+    let layout = keywords.choose("layout", &layouts)?;
+    let kind = QuantizeJob::of(input.path(), &output, layout, keywords.has("data")?);
     match kind {
         QuantizeJob::Model if layout.is_some() => {
             Err(pipeline::Error::unused(&["--layout".into()], kind.purpose()).into())
@@ -129,6 +130,7 @@ fn quantize_checkpoint(
     options.weights = keywords.choose("weights", &types)?.unwrap_or(options.weights);
     options.block = keywords.take("block")?;
     options.head = keywords.take_or_default("head")?;
+    options.force = keywords.take_or_default("force")?;
     options.selection = selection(&keywords)?;
     keywords.finish(QuantizeJob::Checkpoint.purpose())?;
     machine.run(py, |job| {

@@ -1,4 +1,4 @@
-//! `quantize --layout compressed-tensors`, and checkpoints as they really come.
+//! Checkpoints for transformers: what is written, and what is refused.
 
 use std::fs;
 
@@ -9,12 +9,13 @@ use serde_json::{Value, json};
 use crate::files::{Array, gaussian};
 use crate::workspace::{Workspace, assert_near, names, sqnr};
 
-const LAYOUT: &str = "quantize in --layout compressed-tensors -o out";
-const UP: &str = "model.layers.0.mlp.up.weight";
+const LAYOUT: &str = "quantize in -o out";
+pub(crate) const UP: &str = "model.layers.0.mlp.up.weight";
 
-fn checkpoint(tensors: &[(&str, &Array)]) -> Workspace {
+pub(crate) fn checkpoint(tensors: &[(&str, &Array)]) -> Workspace {
     let work = Workspace::new();
-    work.write("in/config.json", r#"{"limit": Infinity}"#).save("in/model.safetensors", tensors);
+    work.write("in/config.json", r#"{"model_type": "llama", "limit": Infinity}"#)
+        .save("in/model.safetensors", tensors);
     work
 }
 
@@ -38,9 +39,9 @@ fn e4m3(code: u8) -> f32 {
 }
 
 /// The weights as the layout's own library restores them.
-fn restore(file: &[u8], weights: &str, [outputs, inputs]: [usize; 2]) -> Vec<f32> {
+fn restore(file: &[u8], name: &str, weights: &str, [outputs, inputs]: [usize; 2]) -> Vec<f32> {
     let file = SafeTensors::deserialize(file).unwrap();
-    let part = |suffix: &str| file.tensor(&format!("{UP}{suffix}")).unwrap();
+    let part = |suffix: &str| file.tensor(&format!("{name}{suffix}")).unwrap();
     let scales = floats(part("_scale").dtype(), part("_scale").data());
     let block = inputs / part("_scale").shape()[1];
     let code: Box<dyn Fn(usize, usize) -> f32> = if weights == "fp8" {
@@ -81,7 +82,7 @@ fn each_type_restores_to_the_sqnr_that_was_printed() {
         ] {
             let work = checkpoint(&[(UP, &stored)]);
             let printed = work.json(&format!("{LAYOUT} --weights {weights}"));
-            let restored = restore(&work.read("out/model.safetensors"), weights, shape);
+            let restored = restore(&work.read("out/model.safetensors"), UP, weights, shape);
             let found = sqnr(&floats(stored.dtype, &stored.bytes), &restored);
             assert!(found > floor, "{weights} of {}: {found}", stored.dtype);
             assert_near(&printed["tensors"][UP]["sqnr"], found, 0.01);
@@ -116,14 +117,26 @@ fn only_linear_layers_are_quantized_and_named_in_the_config() {
             stored.bytes
         );
     }
-    let group = &config(&work)["quantization_config"]["config_groups"]["group_0"];
-    let targets = [r"re:(.*\.)?model\.layers\.0\.mlp\.down$", r"re:(.*\.)?layers\.\d+\.mlp\.up$"];
-    assert_eq!((&group["targets"], &group["weights"]["group_size"]), (&json!(targets), &json!(16)));
+    let written = &config(&work)["quantization_config"];
+    let group = &written["config_groups"]["group_0"];
+    assert_eq!(
+        (&group["targets"], &group["weights"]["group_size"]),
+        (&json!(["Linear"]), &json!(16))
+    );
+    let ignore = [
+        r"re:(?!.*\.\d+\.)",
+        r"re:(.*\.)?model\.layers\.1\.mlp\.down$",
+        r"re:(.*\.)?layers\.\d+\.mlp\.gate$",
+        r"re:(.*\.)?layers\.\d+\.mlp\.odd$",
+    ];
+    assert_eq!((&written["ignore"], &written["dequantize"]), (&json!(ignore), &json!(true)));
     assert_eq!(config(&work)["limit"], "kept");
 
     let work = checkpoint(&tensors);
     assert!(work.json(&format!("{LAYOUT} --head"))["tensors"]["lm_head.weight"].is_object());
-    work.write("in/config.json", r#"{"tie_word_embeddings": true}"#);
+    let outside = r"re:(?!.*\.\d+\.)(?!(.*\.)?(lm_head|embed_out)$)";
+    assert_eq!(config(&work)["quantization_config"]["ignore"][0], outside);
+    work.write("in/config.json", r#"{"model_type": "llama", "tie_word_embeddings": true}"#);
     work.run(&format!("{LAYOUT}2 --head")).rejects_input(&["--head", "embedding"]);
 }
 
@@ -133,7 +146,7 @@ fn shards_keep_their_index_and_the_tokenizer_comes_along() {
     let index = json!({"weight_map": {UP: "a.safetensors", second: "b.safetensors"}});
     work.save("in/a.safetensors", &[(UP, &w)]).save("in/b.safetensors", &[(second, &w)]);
     work.write("in/model.safetensors.index.json", index.to_string())
-        .write("in/config.json", "\u{feff}{}\r\n");
+        .write("in/config.json", "\u{feff}{\"model_type\": \"llama\"}\r\n");
     work.write("in/tokenizer.json", "words").write("in/pytorch_model.bin", "floats");
     work.run(&format!("{LAYOUT} --weights fp8 --threads 1")).ok().says(&["pytorch_model.bin"]);
     work.run(&format!("{LAYOUT}2 --weights fp8 --threads 2")).ok();
@@ -152,7 +165,8 @@ fn shards_keep_their_index_and_the_tokenizer_comes_along() {
     assert_eq!(config(&work)["quantization_config"]["quant_method"], "compressed-tensors");
     work.run("quantize out --layout compressed-tensors -o again")
         .rejects_input(&["already quantized"]);
-    work.run("quantize out -o again.safetensors").rejects_input(&["already quantized"]);
+    work.run("quantize out --layout plain -o again.safetensors")
+        .rejects_input(&["already quantized"]);
 }
 
 #[test]
@@ -171,11 +185,12 @@ fn a_failure_leaves_nothing_and_replaces_nothing() {
     work.run(&format!("{LAYOUT} --weights int4 --block 24")).rejects_usage(&["power of two"]);
     work.run(&format!("{LAYOUT} --block 32")).rejects_usage(&["int4"]);
     work.run(&format!("{LAYOUT} --axis 1")).rejects_usage(&["--axis"]);
-    work.run("quantize in --weights int4 -o out").rejects_usage(&["--layout"]);
+    work.run("quantize in --layout plain --weights int4 -o out").rejects_usage(&["--weights"]);
     work.write("in/config.json", r#"{"quantization_config": {}}"#);
     work.run(LAYOUT).rejects_input(&["config.json", "already quantized"]);
     fs::remove_file(work.path("in/config.json")).unwrap();
-    work.run(LAYOUT).rejects_input(&["config.json is missing"]);
+    work.run(&format!("{LAYOUT} --layout compressed-tensors"))
+        .rejects_input(&["config.json is missing"]);
     assert!(!work.path("out").exists());
 }
 
@@ -191,18 +206,116 @@ fn codes_with_scales_are_not_quantized_again() {
     ] {
         let stored = Array::new(dtype, &[2, 4], &[1_u8; 8]);
         let work = checkpoint(&[(codes, &stored), (name, &scales), (UP, &w)]);
-        work.run("quantize in -o q.safetensors").rejects_input(&[name, "already quantized"]);
+        work.run("quantize in --layout plain -o q.safetensors")
+            .rejects_input(&[name, "already quantized"]);
     }
     let ids = Array::new(Dtype::I32, &[1, 2], &[0, 1]);
     let work = checkpoint(&[("text.position_ids", &ids), ("text.logit_scale", &scales), (UP, &w)]);
-    work.run("quantize in -o q.safetensors").ok().says(&["--layout compressed-tensors"]);
+    work.run("quantize in --layout plain -o q.safetensors")
+        .ok()
+        .says(&["--layout compressed-tensors"]);
 }
 
 #[test]
 fn weights_stored_as_inputs_by_outputs_are_named() {
     let (w, bias) = (Array::gaussian(1, &[32, 96]), Array::gaussian(2, &[96]));
     let work = checkpoint(&[("h.0.attn.c_attn.weight", &w), ("h.0.attn.c_attn.bias", &bias)]);
-    work.run("quantize in -o q.safetensors").ok().says(&["c_attn.weight", "--axis 1"]);
-    assert!(!work.run("quantize in -o q.safetensors --axis 1").ok().stderr.contains("warning"));
+    work.run("quantize in --layout plain -o q.safetensors")
+        .ok()
+        .says(&["c_attn.weight", "--axis 1"]);
+    assert!(
+        !work
+            .run("quantize in --layout plain -o q.safetensors --axis 1")
+            .ok()
+            .stderr
+            .contains("warning")
+    );
     work.run(LAYOUT).rejects_input(&["c_attn.weight", "[inputs, outputs]"]);
+}
+
+#[test]
+fn a_family_that_is_not_known_to_load_is_refused_unless_forced() {
+    let work = checkpoint(&[(UP, &Array::gaussian(1, &[4, 32]))]);
+    for (number, (config, cause)) in [
+        (json!({"model_type": "home_made"}), "not known to load a quantized home_made"),
+        (json!({"architecture": "resnet18"}), "no model_type"),
+        (
+            json!({"model_type": "llava", "vision_config": {"model_type": "dinov2"}}),
+            "fails to load",
+        ),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        work.write("in/config.json", config.to_string());
+        work.run(LAYOUT).rejects_input(&[cause, "--force", "--layout plain"]);
+        assert!(!work.path("out").exists());
+        work.run(&format!("{LAYOUT}{number} --force")).ok().says(&["warning", cause]);
+    }
+}
+
+#[test]
+fn a_layer_that_the_loader_takes_only_in_float_stays_so() {
+    let (w, fused) = (Array::gaussian(1, &[4, 32]), "encoder.layers.0.attn.Wqkv.weight");
+    let work = checkpoint(&[(UP, &w), (fused, &w)]);
+    work.write("in/config.json", r#"{"model_type": "nomic_bert"}"#);
+    let printed = work.json(LAYOUT);
+    assert_eq!((names(&printed["tensors"]), names(&printed["skipped"])), (vec![UP], vec![fused]));
+}
+
+const EXPERTS: &str = "model.layers.0.mlp.experts";
+
+#[test]
+fn experts_in_one_tensor_become_the_layers_that_the_loader_joins() {
+    let [experts, hidden, inner] = [3, 32, 48];
+    let gate_up = Array::gaussian(1, &[experts, 2 * inner, hidden]);
+    let down = Array::gaussian(2, &[experts, hidden, inner]);
+    let transposed = |array: &Array, [rows, columns]: [usize; 2]| {
+        let values = array.values();
+        let at = |i: usize| {
+            i / (rows * columns) * rows * columns + i % rows * columns + i / rows % columns
+        };
+        Array::shaped(
+            &[experts, columns, rows],
+            &Vec::from_iter((0..values.len()).map(|i| values[at(i)])),
+        )
+    };
+    let turned = [transposed(&gate_up, [2 * inner, hidden]), transposed(&down, [hidden, inner])];
+    for (family, stored, [gate, up, down_name]) in [
+        ("qwen3_moe", [&gate_up, &down], ["gate_proj", "up_proj", "down_proj"]),
+        ("mixtral", [&gate_up, &down], ["w1", "w3", "w2"]),
+        ("llama4_text", turned.each_ref(), ["gate_proj", "up_proj", "down_proj"]),
+    ] {
+        let names = ["gate_up_proj", "down_proj"].map(|own| format!("{EXPERTS}.{own}"));
+        let work = checkpoint(&[(&names[0], stored[0]), (&names[1], stored[1])]);
+        work.write("in/config.json", json!({"model_type": family}).to_string()).run(LAYOUT).ok();
+        let file = work.read("out/model.safetensors");
+        let (mut all_gate_up, mut all_down) = (Vec::new(), Vec::new());
+        for expert in 0..experts {
+            let layer = |own, shape| {
+                restore(&file, &format!("{EXPERTS}.{expert}.{own}.weight"), "int8", shape)
+            };
+            all_gate_up.extend([gate, up].into_iter().flat_map(|own| layer(own, [inner, hidden])));
+            all_down.extend(layer(down_name, [hidden, inner]));
+        }
+        assert!(sqnr(&gate_up.values(), &all_gate_up) > 40.0, "{family}");
+        assert!(sqnr(&down.values(), &all_down) > 40.0, "{family}");
+    }
+}
+
+#[test]
+fn experts_are_not_left_in_float_unasked_or_where_they_would_not_load() {
+    let (w, fused) = (Array::gaussian(1, &[4, 32]), Array::gaussian(2, &[2, 4, 32]));
+    let work = checkpoint(&[(UP, &w), (&format!("{EXPERTS}.down_proj"), &fused)]);
+    work.write("in/config.json", r#"{"model_type": "gpt_oss"}"#);
+    work.run(LAYOUT).rejects_input(&["experts.down_proj", "most of the model would stay in float"]);
+    work.run(&format!("{LAYOUT}2 --force")).ok();
+    work.write("in/config.json", r#"{"model_type": "llama4_text"}"#);
+    work.run(&format!("{LAYOUT} --exclude *experts*"))
+        .rejects_input(&["would not load it in float"]);
+
+    let work = checkpoint(&[(UP, &w), (&format!("{EXPERTS}.0.w2.weight"), &w)]);
+    work.write("in/config.json", r#"{"model_type": "mixtral"}"#);
+    work.run(&format!("{LAYOUT} --exclude *experts*")).rejects_input(&["w2.weight", "fp8"]);
+    work.run(&format!("{LAYOUT} --exclude *experts* --weights fp8")).ok();
 }

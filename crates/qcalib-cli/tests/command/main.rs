@@ -8,6 +8,7 @@ mod faults;
 mod feeds;
 mod files;
 mod flags;
+mod folders;
 mod formats;
 mod limits;
 mod manual;
@@ -21,6 +22,8 @@ mod quantize;
 mod quantized;
 #[cfg(feature = "model")]
 mod runner;
+#[cfg(unix)]
+mod signals;
 mod stored;
 #[cfg(feature = "text")]
 mod text;

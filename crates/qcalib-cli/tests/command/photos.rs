@@ -65,6 +65,8 @@ fn every_kind_of_file_gives_the_same_pixels() {
     let png = |photo: DynamicImage| encoded(&photo, ImageFormat::Png);
     let expected = pixels("a.png", png(photo.clone()));
     assert_eq!(pixels("a.webp", encoded(&photo, ImageFormat::WebP)), expected);
+    assert_eq!(pixels("a.bmp", encoded(&photo, ImageFormat::Bmp)), expected);
+    assert_eq!(pixels("a.tif", encoded(&photo, ImageFormat::Tiff)), expected);
     assert_eq!(pixels("misnamed.JPG", png(photo.to_rgba8().into())), expected);
     assert_eq!(pixels("a.png", png(photo.to_rgb16().into())), expected);
     let grey = photo.grayscale();
@@ -95,7 +97,6 @@ fn a_configuration_resizes_crops_and_normalises() {
         (json!({"size": {"shortest_edge": 8, "longest_edge": 12}}), [5.0, 12.0]),
         (json!({"size": {"height": 5, "width": 7}, "resample": 3}), [5.0, 7.0]),
         (json!({"size": 6, "feature_extractor_type": "ViTFeatureExtractor"}), [6.0, 6.0]),
-        (json!({"size": 6, "feature_extractor_type": "CLIPFeatureExtractor"}), [6.0, 13.0]),
         (json!({"size": {"shortest_edge": 6}, "crop_pct": 0.5}), [6.0, 6.0]),
     ] {
         assert_eq!(with(config.clone(), "size", 0)[2..], size, "{config}");
@@ -147,5 +148,67 @@ fn a_damaged_or_vast_photo_is_named() {
         let run =
             work.write("d/a.jpg", bytes).run("calibrate d --model m.onnx --preprocess c.json");
         run.rejects_input(&["a.jpg", cause]);
+    }
+}
+
+/// The sizes are those that transformers 5.27 gives.
+#[test]
+fn what_a_configuration_leaves_out_is_its_classes_default() {
+    let work = with_model(FLOAT, "n,3,h,w");
+    work.write("a.png", encoded(&ramp(90, 60), ImageFormat::Png));
+    for (class, mut config, size) in [
+        ("CLIPFeatureExtractor", json!({"size": 24, "crop_size": 20}), [20, 20]),
+        ("BeitImageProcessor", json!({"size": 24, "crop_size": 20}), [24, 24]),
+        ("ConditionalDetrFeatureExtractor", json!({"size": 40, "max_size": 50}), [33, 50]),
+        ("DeformableDetrImageProcessorFast", json!({"size": 40, "do_pad": true}), [40, 60]),
+        ("YolosImageProcessor", json!({"size": 40}), [32, 48]),
+        ("PPOCRV5ServerDetImageProcessor", json!({}), [64, 96]),
+        ("PPOCRV5ServerRecImageProcessor", json!({}), [48, 320]),
+        (
+            "DPTImageProcessor",
+            json!({"size": 28, "keep_aspect_ratio": true, "ensure_multiple_of": 14}),
+            [28, 42],
+        ),
+        ("SamImageProcessor", json!({"size": {"longest_edge": 30}, "pad_size": 32}), [32, 32]),
+    ] {
+        config["image_processor_type"] = class.into();
+        work.write("c.json", config.to_string());
+        assert_eq!(
+            highs(&work, "a.png --preprocess c.json", "size", 0)[2..],
+            size.map(f64::from),
+            "{class}"
+        );
+    }
+    // Perceiver crops first, here to the columns 30 to 59 and the rows 15 to 44.
+    let config = json!({"image_processor_type": "PerceiverImageProcessor", "size": 30, "crop_size": 60,
+        "do_rescale": false, "do_normalize": false});
+    work.write("c.json", config.to_string());
+    assert_eq!(highs(&work, "a.png --preprocess c.json", "x", 1), [59.0, 44.0, 200.0]);
+
+    work.write("c.json", r#"{"image_processor_type": "Qwen2VLImageProcessor"}"#);
+    let run = work.run("calibrate a.png --model m.onnx --preprocess c.json");
+    run.rejects_input(&["c.json", "Qwen2VLImageProcessor", ".npy"]);
+}
+
+#[test]
+fn the_configuration_beside_the_model_is_used_and_kept() {
+    let work = with_model(FLOAT, "n,3,h,w");
+    work.write("d/0.bmp", encoded(&ramp(3, 2), ImageFormat::Bmp));
+    work.write("processor_config.json", format!(r#"{{"image_processor": {AS_IT_IS}}}"#));
+    assert_eq!(highs(&work, "d", "x", 1), [2.0, 1.0, 200.0]);
+    work.run("calibrate d --model m.onnx -o processor_config.json")
+        .rejects_input(&["is the input"]);
+}
+
+#[test]
+fn a_file_of_another_kind_is_told_what_the_model_takes() {
+    let work = with_model(FLOAT, "n,3,h,w");
+    work.write("d/a.gif", "GIF89a").write("a.csv", "text\nwords");
+    for feeds in ["d", "d/a.gif", "a.csv"] {
+        let run = work.run(&format!("calibrate {feeds} --model m.onnx"));
+        run.rejects_input(&[
+            feeds,
+            "this model takes photos (JPEG, PNG, WebP, BMP or TIFF), or arrays",
+        ]);
     }
 }

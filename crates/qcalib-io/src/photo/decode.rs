@@ -1,12 +1,12 @@
-//! JPEG, PNG and WebP files, as upright 8-bit RGB.
+//! JPEG, PNG, WebP, BMP and TIFF files, as upright 8-bit RGB.
 
 use std::io::{BufRead, BufReader, Cursor, Seek};
 use std::path::Path;
 
 use image::metadata::Orientation;
-use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, RgbImage};
+use image::{ColorType, DynamicImage, ImageDecoder, ImageReader, Rgb, RgbImage, RgbaImage};
 
-use crate::error::{Context, Error, Result, bail, ensure};
+use crate::error::{Context, Error, Result, ensure};
 use crate::limits::Limit;
 use crate::open::{open, read_whole};
 
@@ -16,23 +16,42 @@ pub fn check_photo(path: &Path) -> Result<()> {
     check().at(|| path.display())
 }
 
-/// Alpha is dropped, as Pillow drops it.
-pub(super) fn decode(path: &Path) -> Result<RgbImage> {
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum Transparency {
+    /// As Pillow converts a photo to RGB.
+    #[default]
+    Dropped,
+    /// As transformers does.
+    OverWhite,
+}
+
+pub(super) fn decode(path: &Path, transparency: Transparency) -> Result<RgbImage> {
     let bytes = read_whole(path, Limit::PHOTO)?;
     let mut decoder = decoder(Cursor::new(&bytes))?;
     // The decoder would fill in what is missing with grey.
     ensure!(!is_cut_jpeg(&bytes), "damaged photo: it is truncated");
     let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
+    let is_float = matches!(decoder.color_type(), ColorType::Rgb32F | ColorType::Rgba32F);
+    ensure!(!is_float, "its levels are floats, whose range is not known: save it as a .npy file");
     let mut photo = DynamicImage::from_decoder(decoder).map_err(damaged)?;
     photo.apply_orientation(orientation);
+    if transparency == Transparency::OverWhite && photo.color().has_alpha() {
+        return Ok(over_white(&photo.into_rgba8()));
+    }
     Ok(photo.into_rgb8())
+}
+
+fn over_white(photo: &RgbaImage) -> RgbImage {
+    RgbImage::from_fn(photo.width(), photo.height(), |x, y| {
+        let [r, g, b, alpha] = photo.get_pixel(x, y).0.map(u32::from);
+        Rgb([r, g, b].map(|level| ((level * alpha + 255 * (255 - alpha) + 127) / 255) as u8))
+    })
 }
 
 fn decoder<'a>(stream: impl BufRead + Seek + 'a) -> Result<impl ImageDecoder + 'a> {
     let reader = ImageReader::new(stream).with_guessed_format()?;
-    let Some(ImageFormat::Jpeg | ImageFormat::Png | ImageFormat::WebP) = reader.format() else {
-        bail!("damaged photo, or not a JPEG, PNG or WebP file")
-    };
+    let is_known = reader.format().is_some_and(|format| format.reading_enabled());
+    ensure!(is_known, "damaged photo, or not a JPEG, PNG, WebP, BMP or TIFF file");
     let decoder = reader.into_decoder().map_err(damaged)?;
     let (width, height) = decoder.dimensions();
     ensure!(width > 0 && height > 0, "damaged photo: it has no pixels");
@@ -42,7 +61,11 @@ fn decoder<'a>(stream: impl BufRead + Seek + 'a) -> Result<impl ImageDecoder + '
 }
 
 fn damaged(error: image::ImageError) -> Error {
-    Error::invalid(format!("damaged photo: {}", error.to_string().trim_end()))
+    let cause = match error {
+        image::ImageError::Unsupported(_) => "a kind of photo that is not read, so save it as PNG",
+        _ => "damaged photo",
+    };
+    Error::invalid(format!("{cause}: {}", error.to_string().trim_end()))
 }
 
 /// Whether a JPEG lacks the marker that ends it. That of a thumbnail, in a header, does not count.

@@ -4,33 +4,15 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use tempfile::TempDir;
+use qcalib_io::Scratch;
 
+use super::companions::Companions;
 use super::config;
-use crate::error::{Context, Result, ensure};
-use crate::job::Skipped;
+use crate::error::{Context, Error, Result, ensure};
+use crate::job::Job;
 
 pub(super) const SINGLE: &str = "model.safetensors";
 pub(super) const INDEX: &str = "model.safetensors.index.json";
-
-/// The endings of files that hold the float weights, in this form or another.
-const WEIGHTS: [&str; 15] = [
-    ".safetensors",
-    ".index.json",
-    ".bin",
-    ".pt",
-    ".pth",
-    ".ckpt",
-    ".h5",
-    ".msgpack",
-    ".ot",
-    ".onnx",
-    ".onnx_data",
-    ".gguf",
-    ".tflite",
-    ".npy",
-    ".npz",
-];
 
 /// The folder that holds `input`, and the path of the weights that `transformers` would load.
 pub(super) fn locate(input: &Path) -> (&Path, PathBuf) {
@@ -45,21 +27,42 @@ fn parent(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-/// A hidden folder that gets its name only when it is complete, and is otherwise removed.
+pub(super) fn is_safetensors(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("safetensors"))
+}
+
+/// If `input` comes with a `config.json`, that and the files beside it, such as the tokenizer's.
+/// No output may replace one. Other safetensors files are not among them: an earlier output is one.
+pub(crate) fn files_beside_config(input: &Path) -> Vec<PathBuf> {
+    let (folder, _) = locate(input);
+    let entries = fs::read_dir(folder).ok().filter(|_| folder.join(config::FILE).is_file());
+    let paths = entries.into_iter().flatten().flatten().map(|entry| entry.path());
+    paths.filter(|path| path.is_file() && !is_safetensors(path)).collect()
+}
+
+/// A hidden folder whose files get their place only when all are complete, and are otherwise removed.
 pub(super) struct Staged {
-    hidden: TempDir,
+    hidden: Scratch,
     path: PathBuf,
+    /// An empty folder is filled, not replaced: a shell may stand in it, or a disk be mounted on it.
+    fills: bool,
 }
 
 impl Staged {
     pub(super) fn new(path: &Path) -> Result<Self> {
         let place = || format!("cannot write {}", path.display());
-        let path = path.canonicalize().unwrap_or_else(|_| path.into());
-        let is_free =
-            !path.exists() || fs::read_dir(&path).is_ok_and(|mut old| old.next().is_none());
+        if is_safetensors(path) {
+            return Err(Error::Usage(format!(
+                "{}: a checkpoint for transformers is a folder. For one file of bare codes and \
+                 scales, pass --layout plain",
+                place()
+            )));
+        }
+        let fills = path.symlink_metadata().is_ok();
+        let is_free = !fills || fs::read_dir(path).is_ok_and(|mut old| old.next().is_none());
         ensure!(is_free, "{}: it exists, and is not an empty folder: choose another name", place());
-        let hidden = tempfile::Builder::new().prefix(".qcalib-").tempdir_in(parent(&path));
-        Ok(Self { hidden: hidden.at(place)?, path })
+        let hidden = Scratch::hidden_in(if fills { path } else { parent(path) }).at(place)?;
+        Ok(Self { hidden, path: path.into(), fills })
     }
 
     /// Where to write a file, and where it will be.
@@ -72,35 +75,31 @@ impl Staged {
         fs::write(now, text).at(|| format!("cannot write {}", later.display()))
     }
 
-    /// Copies the tokenizer and whatever else lies beside the weights, and returns what it did not.
-    pub(super) fn copy_companions(&self, folder: &Path, read: &[&Path]) -> Result<Skipped> {
-        let mut left = Skipped::new();
-        for entry in fs::read_dir(folder).at(|| folder.display())? {
-            let name = entry.at(|| folder.display())?.file_name();
-            let (path, text) = (folder.join(&name), name.to_string_lossy());
-            let was_read = read.iter().any(|file| file.file_name() == Some(&name));
-            if was_read || text == config::FILE || text.starts_with('.') {
-                continue;
-            } else if WEIGHTS.iter().any(|ending| text.to_lowercase().ends_with(ending)) {
-                left.insert(text.into(), "holds other weights".into());
-            } else if !path.is_file() {
-                left.insert(text.into(), "is not a file".into());
-            } else {
-                // Not `fs::copy`: the files of a download cache may be read-only.
-                let copy =
-                    || io::copy(&mut File::open(&path)?, &mut File::create(self.file(&name).0)?);
-                copy().at(|| format!("cannot copy {}", path.display()))?;
-            }
+    pub(super) fn copy(&self, job: Job, from: &Path, companions: &Companions) -> Result<()> {
+        for (now, later) in companions.folders.iter().map(|folder| self.file(folder)) {
+            fs::create_dir(now).at(|| format!("cannot write {}", later.display()))?;
         }
-        Ok(left)
+        for name in &companions.files {
+            let path = from.join(name);
+            // Not `fs::copy`: the files of a download cache may be read-only.
+            let copy = || io::copy(&mut File::open(&path)?, &mut File::create(self.file(name).0)?);
+            copy().at(|| format!("cannot copy {}", path.display()))?;
+            job.check_cancelled()?;
+        }
+        Ok(())
     }
 
-    pub(super) fn commit(mut self) -> Result<()> {
-        // Not every system renames a folder onto an empty one.
-        let _ = fs::remove_dir(&self.path);
-        fs::rename(&self.hidden, &self.path)
-            .at(|| format!("cannot write {}", self.path.display()))?;
-        self.hidden.disable_cleanup(true);
-        Ok(())
+    pub(super) fn commit(self) -> Result<()> {
+        let moved =
+            if self.fills { self.move_up() } else { fs::rename(self.hidden.path(), &self.path) };
+        moved.at(|| format!("cannot write {}", self.path.display()))
+    }
+
+    fn move_up(&self) -> io::Result<()> {
+        let entries = fs::read_dir(self.hidden.path())?.map(|entry| Ok(entry?.file_name()));
+        let mut names = entries.collect::<io::Result<Vec<_>>>()?;
+        // Nothing loads until the configuration is there.
+        names.sort_by_key(|name| name == config::FILE);
+        names.iter().map(|name| self.file(name)).try_for_each(|(now, later)| fs::rename(now, later))
     }
 }

@@ -31,7 +31,7 @@ pub struct CompressedCheckpoint {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct CompressedTensor {
-    /// Its name in the input.
+    /// Its name in the input or, for one of the experts in a tensor, the name that it was given.
     #[serde(skip)]
     pub name: String,
     /// Its outputs and inputs.

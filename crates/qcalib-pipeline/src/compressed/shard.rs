@@ -10,6 +10,7 @@ use qcalib::{Cpu, Float, bf16, f16};
 use qcalib_io::{Array, Element, Window, safetensors_header};
 
 use super::encode::Encoder;
+use super::layers::{Layer, Storage};
 use super::result::CompressedTensor;
 use super::weights::{Format, Part};
 use crate::error::{Context, Result};
@@ -22,8 +23,34 @@ const BAND_VALUES: usize = 1 << 16;
 const BAND_ROWS: usize = 16;
 const COPIED_BYTES: usize = 1 << 20;
 
-/// A tensor of the input, and the format that it gets unless it is copied.
-pub(super) type Source<'a> = (&'a Array, Option<Format>);
+pub(super) enum Source<'a> {
+    Copied(&'a Array),
+    Quantized(Layer<'a>),
+}
+
+impl<'a> Source<'a> {
+    pub(super) fn array(&self) -> &'a Array {
+        match self {
+            Self::Copied(array) | Self::Quantized(Layer { array, .. }) => array,
+        }
+    }
+
+    pub(super) fn layer(&self) -> Option<&Layer<'a>> {
+        if let Self::Quantized(layer) = self { Some(layer) } else { None }
+    }
+
+    /// Its name, and the tensors that it becomes.
+    fn parts(&self, format: Format) -> (&str, Vec<Part>) {
+        match self {
+            Self::Quantized(layer) => (&layer.name, format.parts(layer)),
+            Self::Copied(array) => {
+                let part =
+                    Part { suffix: "", element: array.element(), shape: array.shape().into() };
+                (array.name(), vec![part])
+            }
+        }
+    }
+}
 
 pub(super) struct Written {
     pub(super) names: Vec<String>,
@@ -35,17 +62,15 @@ pub(super) struct Written {
 pub(super) fn write(
     cpu: Cpu,
     stage: &Stage,
-    sources: &[Source],
+    sources: &[&Source],
+    format: Format,
     (path, shown): (&Path, &Path),
 ) -> Result<Written> {
     let mut parts = Vec::new();
     let mut offsets = Vec::new();
-    for (source, &(array, format)) in sources.iter().enumerate() {
-        let copy =
-            || vec![Part { suffix: "", element: array.element(), shape: array.shape().into() }];
-        let own = format.map_or_else(copy, |format| format.parts(array));
+    for (source, (stem, own)) in sources.iter().map(|source| source.parts(format)).enumerate() {
         offsets.push(vec![0; own.len()]);
-        let name = |part: &Part| format!("{}{}", array.name(), part.suffix);
+        let name = |part: &Part| format!("{stem}{}", part.suffix);
         parts.extend(
             own.into_iter().enumerate().map(|(at, part)| (name(&part), part, (source, at))),
         );
@@ -62,32 +87,33 @@ pub(super) fn write(
 
     let cannot_write = || format!("cannot write {}", shown.display());
     fs::write(path, &header).at(cannot_write)?;
-    let quantized =
-        try_map(sources.iter().zip(offsets).collect(), |(&(array, format), offsets)| {
-            stage.advance(0)?;
-            let mut file = File::options().write(true).open(path).at(cannot_write)?;
-            let mut next = offsets;
-            let put = &mut |part: usize, bytes: &[u8]| {
-                let Some(offset) = next.get_mut(part) else { return Ok(()) };
-                file.seek(SeekFrom::Start(*offset))
-                    .and_then(|_| file.write_all(bytes))
-                    .at(cannot_write)?;
-                *offset += bytes.len() as u64;
-                Ok(())
-            };
-            let Some(format) = format else { return copy(stage, array, put).map(|()| None) };
-            let (least, least_f16) = (f32::MIN_POSITIVE, f16::MIN_POSITIVE_SUBNORMAL.to_f32());
-            let sqnr = match array.element() {
-                Element::F16 => quantize::<f16>(cpu, stage, (array, format), least_f16, put),
-                Element::BF16 => quantize::<bf16>(cpu, stage, (array, format), least, put),
-                _ => quantize::<f32>(cpu, stage, (array, format), least, put),
-            }?;
-            Ok(Some(CompressedTensor {
-                name: array.name().into(),
-                shape: array.shape().into(),
-                sqnr,
-            }))
-        })?;
+    let quantized = try_map(sources.iter().zip(offsets).collect(), |(source, offsets)| {
+        stage.advance(0)?;
+        let mut file = File::options().write(true).open(path).at(cannot_write)?;
+        let mut next = offsets;
+        let put = &mut |part: usize, bytes: &[u8]| {
+            let Some(offset) = next.get_mut(part) else { return Ok(()) };
+            file.seek(SeekFrom::Start(*offset))
+                .and_then(|_| file.write_all(bytes))
+                .at(cannot_write)?;
+            *offset += bytes.len() as u64;
+            Ok(())
+        };
+        let Some(layer) = source.layer() else {
+            return copy(stage, source.array(), put).map(|()| None);
+        };
+        let (least, least_f16) = (f32::MIN_POSITIVE, f16::MIN_POSITIVE_SUBNORMAL.to_f32());
+        let sqnr = match layer.array.element() {
+            Element::F16 => quantize::<f16>(cpu, stage, layer, format, least_f16, put),
+            Element::BF16 => quantize::<bf16>(cpu, stage, layer, format, least, put),
+            _ => quantize::<f32>(cpu, stage, layer, format, least, put),
+        }?;
+        Ok(Some(CompressedTensor {
+            name: layer.name.clone(),
+            shape: vec![layer.outputs, layer.inputs],
+            sqnr,
+        }))
+    })?;
     Ok(Written {
         names: parts.into_iter().map(|(name, ..)| name).collect(),
         data_bytes: end - header.len() as u64,
@@ -112,21 +138,34 @@ fn copy(stage: &Stage, array: &Array, put: Put) -> Result<()> {
 fn quantize<S: Float>(
     cpu: Cpu,
     stage: &Stage,
-    (array, format): (&Array, Format),
+    layer: &Layer,
+    format: Format,
     least_scale: f32,
     put: Put,
 ) -> Result<f64> {
-    let inputs = array.shape()[1];
-    let band = (BAND_VALUES / inputs).max(1).next_multiple_of(BAND_ROWS) * inputs;
+    let &Layer { array, outputs, inputs, .. } = layer;
+    let (len, band) =
+        (outputs * inputs, (BAND_VALUES / inputs).max(1).next_multiple_of(BAND_ROWS) * inputs);
     let mut encoder = Encoder::<S>::new(cpu, format, inputs, least_scale);
-    array.read(&mut Window::default(), 0, |reader| {
-        (0..array.len()).step_by(band).try_for_each(|at| {
-            let x = reader.floats(cpu, band.min(array.len() - at))?;
-            put(0, encoder.encode(x).at(|| array)?)?;
-            stage.advance(x.len() * array.element().bits() / 8)
-        })
+    let mut encode = |x: &[f32]| {
+        put(0, encoder.encode(x).at(|| array)?)?;
+        stage.advance(x.len() * array.element().bits() / 8)
+    };
+    let (Storage::Rows { start } | Storage::Columns { start, .. }) = layer.storage;
+    array.read(&mut Window::default(), start, |reader| match layer.storage {
+        Storage::Rows { .. } => (0..len)
+            .step_by(band)
+            .try_for_each(|at| encode(reader.floats(cpu, band.min(len - at))?)),
+        Storage::Columns { first, width, .. } => {
+            let mut rows = vec![0.0; len];
+            for input in 0..inputs {
+                let stored = &reader.floats(cpu, width)?[first..][..outputs];
+                rows[input..].iter_mut().step_by(inputs).zip(stored).for_each(|(to, x)| *to = *x);
+            }
+            rows.chunks(band).try_for_each(&mut encode)
+        }
     })?;
     put(1, bytemuck::cast_slice(&encoder.scales))?;
-    put(2, bytemuck::cast_slice(&[array.shape()[0] as i64, inputs as i64]))?;
+    put(2, bytemuck::cast_slice(&[outputs as i64, inputs as i64]))?;
     Ok(encoder.sqnr())
 }

@@ -2,6 +2,7 @@
 
 use qcalib_io::{Array, Element};
 
+use super::layers::Layer;
 use crate::error::{Error, Result};
 
 /// What a checkpoint's linear layers become. All are symmetric.
@@ -62,6 +63,10 @@ impl Format {
         if let Self::Int4 { block } = self { Some(block) } else { None }
     }
 
+    pub(super) fn is_packed(self) -> bool {
+        !matches!(self, Self::Fp8)
+    }
+
     /// The bytes of one output's codes. Integers are packed into whole 32-bit words.
     pub(super) fn row_bytes(self, inputs: usize) -> usize {
         match self {
@@ -72,13 +77,13 @@ impl Format {
     }
 
     /// The codes, the scales and, for packed codes, the shape that they had.
-    pub(super) fn parts(self, weight: &Array) -> Vec<Part> {
-        let (outputs, inputs) = (weight.shape()[0], weight.shape()[1]);
+    pub(super) fn parts(self, layer: &Layer) -> Vec<Part> {
+        let &Layer { outputs, inputs, array, .. } = layer;
         let part = |suffix, element, shape: &[usize]| Part { suffix, element, shape: shape.into() };
         let blocks = self.block().map_or(1, |block| inputs / block);
-        let scales = part("_scale", scale_element(weight), &[outputs, blocks]);
+        let scales = part("_scale", scale_element(array), &[outputs, blocks]);
         if let Self::Fp8 = self {
-            return vec![part("", Element::F8_E4M3, weight.shape()), scales];
+            return vec![part("", Element::F8_E4M3, &[outputs, inputs]), scales];
         }
         let packed = part("_packed", Element::I32, &[outputs, self.row_bytes(inputs) / 4]);
         vec![packed, scales, part("_shape", Element::I64, &[2])]

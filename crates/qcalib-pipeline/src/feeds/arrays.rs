@@ -4,8 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use qcalib::Cpu;
+use qcalib_io::Scratch;
 use qcalib_onnx::Port;
-use tempfile::TempDir;
 
 use super::fit::{Fit, Form, wrong_shape};
 use super::matching::{Bundle, Matching};
@@ -30,7 +30,7 @@ pub(super) struct ArrayRuns {
     /// Of the records' runs. More than one share a group only if each is a lone sample.
     groups: Groups,
     /// Holds the stacks that had to be unpacked.
-    _scratch: Option<TempDir>,
+    _scratch: Option<Scratch>,
 }
 
 impl ArrayRuns {
@@ -57,7 +57,7 @@ impl ArrayRuns {
             for (index, fit) in fits.iter_mut().enumerate() {
                 if fit.runs > 1 && fit.array.byte_len() > SMALL_STACK_BYTES {
                     fit.array = fit.array.make_seekable(|| {
-                        let folder = scratch.take().map_or_else(TempDir::new, Ok)?;
+                        let folder = scratch.take().map_or_else(Scratch::new, Ok)?;
                         Ok(scratch.insert(folder).path().join(format!("{total}.{index}")))
                     })?;
                 }

@@ -13,6 +13,11 @@ pub(super) fn is_implied(port: &Port) -> bool {
     is_flag || is_position && port.element.is_integer() || past_axis(port).is_some()
 }
 
+#[cfg(feature = "text")]
+pub(super) fn is_cache(port: &Port) -> bool {
+    past_axis(port).is_some()
+}
+
 /// The axis along which a key-value cache grows: the last free one, unless that is the batch's.
 fn past_axis(port: &Port) -> Option<usize> {
     let shape = port.shape.as_ref().filter(|shape| shape.len() >= 3)?;

@@ -4,15 +4,28 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use qcalib_io::natural_key;
+use qcalib_io::{is_of_unknown_format, natural_key};
+use qcalib_onnx::Port;
 
+use super::kinds::{PHOTO_FILES, TEXT_FILES, taken_by};
 use super::options::FeedOptions;
-use crate::error::{Context, Result};
+use crate::error::{Context, Result, bail};
 use crate::job::Skipped;
+use crate::text::listed;
 
 const ARRAYS: [&str; 4] = ["safetensors", "npy", "npz", "qcal"];
-const PHOTOS: [&str; 6] = ["jpg", "jpeg", "jpe", "jfif", "png", "webp"];
-const TEXT: [&str; 3] = ["txt", "jsonl", "text"];
+const PHOTOS: [&str; 9] = ["jpg", "jpeg", "jpe", "jfif", "png", "webp", "bmp", "tif", "tiff"];
+const TEXT: [&str; 4] = ["txt", "jsonl", "ndjson", "text"];
+/// In a folder that has other feeds, these are more likely labels.
+const TABLES: [&str; 2] = ["csv", "tsv"];
+/// Tables that are not read, each with the function of pandas that reads it.
+const OTHER_TABLES: [(&str, &str); 5] = [
+    ("parquet", "read_parquet"),
+    ("pq", "read_parquet"),
+    ("feather", "read_feather"),
+    ("xlsx", "read_excel"),
+    ("xls", "read_excel"),
+];
 
 /// Each list is in natural order.
 #[derive(Default)]
@@ -28,17 +41,19 @@ pub(super) struct Located {
 }
 
 impl Located {
-    pub(super) fn new(paths: &[PathBuf], options: &FeedOptions) -> Result<Self> {
+    pub(super) fn new(paths: &[PathBuf], options: &FeedOptions, ports: &[Port]) -> Result<Self> {
         let mut located = Self::default();
         for path in paths {
             if path.metadata().at(|| path.display())?.is_dir() {
-                located.add_folder(path, options)?;
+                located.add_folder(path, options, ports)?;
             } else if is_test_input(path) {
                 located.test_data.push(path.clone());
             } else if is_one_of(path, &PHOTOS) {
                 located.photos.push(path.clone());
-            } else if is_one_of(path, &TEXT) {
+            } else if is_one_of(path, &TEXT) || is_one_of(path, &TABLES) || is_json_text(path) {
                 located.texts.push(path.clone());
+            } else if !is_one_of(path, &["json"]) && is_of_unknown_format(path) {
+                bail!("{}: this kind of file is no feed: {}", path.display(), advice(path, ports));
             } else {
                 located.arrays.push(path.clone());
             }
@@ -51,39 +66,69 @@ impl Located {
     }
 
     /// A folder holds one kind of feed, unless the options ask for both photos and text.
-    fn add_folder(&mut self, folder: &Path, options: &FeedOptions) -> Result<()> {
+    fn add_folder(&mut self, folder: &Path, options: &FeedOptions, ports: &[Port]) -> Result<()> {
         let (asks_photos, asks_text) = (options.preprocess.is_some(), options.tokenizer.is_some());
         let has_arrays = entries(folder)?.iter().any(|path| is_one_of(path, &ARRAYS));
         let files =
             if has_arrays && !asks_photos && !asks_text { Vec::new() } else { walk(folder)? };
         let has = |extensions| files.iter().any(|path| is_one_of(path, extensions));
-        let (mut photos, mut text) = (asks_photos && has(&PHOTOS), asks_text && has(&TEXT));
+        let texts = if has(&TEXT) || has_arrays { &TEXT[..] } else { &TABLES };
+        let (mut photos, mut text) = (asks_photos && has(&PHOTOS), asks_text && has(texts));
         let is_open = !photos && !text && !has_arrays;
         let test_data = is_open && files.iter().any(|path| is_test_input(path));
         if is_open && !test_data {
             photos = has(&PHOTOS);
-            text = !photos && has(&TEXT);
+            text = !photos && has(texts);
         }
         if !(photos || text || test_data) {
+            if let (Some(example), false) = (files.last(), has_arrays || has(&ARRAYS)) {
+                let names = files.iter().map(|path| path.strip_prefix(folder).unwrap_or(path));
+                let (found, advice) = (listed(names.map(Path::display)), advice(example, ports));
+                bail!("{}: no feeds among {found}: {advice}", folder.display());
+            }
             self.arrays.push(folder.into());
             return Ok(());
         }
         for path in files {
             if photos && is_one_of(&path, &PHOTOS) {
                 self.photos.push(path);
-            } else if text && is_one_of(&path, &TEXT) {
+            } else if text && is_one_of(&path, texts) {
                 self.texts.push(path);
             } else if test_data && is_test_input(&path) {
                 self.test_data.push(path);
             } else if !test_data {
                 let name = path.strip_prefix(folder).unwrap_or(&path).display().to_string();
-                let kind =
-                    if photos { "a JPEG, PNG or WebP file" } else { "a .txt or .jsonl file" };
-                self.strays.insert(name, format!("is not {kind}"));
+                let reason = match photos {
+                    true => format!("is not a {PHOTO_FILES} file"),
+                    false if is_one_of(&path, &TABLES) || is_json_text(&path) => {
+                        "is read only if you name it".into()
+                    }
+                    false => format!("is not a {TEXT_FILES} file"),
+                };
+                self.strays.insert(name, reason);
             }
         }
         Ok(())
     }
+}
+
+/// What to do about a file that is no feed.
+fn advice(path: &Path, ports: &[Port]) -> String {
+    let taken = taken_by(ports);
+    match OTHER_TABLES.iter().find(|(extension, _)| is_one_of(path, &[extension])) {
+        Some((_, reader)) if taken.contains(TEXT_FILES) => format!(
+            "{taken}. For a table with a `text` column, run in Python: \
+             pandas.{reader}({path:?}).to_json(\"text.jsonl\", orient=\"records\", lines=True)"
+        ),
+        _ if is_json_text(path) => format!("{taken}. A .json file is read only if you name it"),
+        _ => taken,
+    }
+}
+
+/// Any other `.json` file is the index of a file of arrays that was cut into shards.
+fn is_json_text(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    is_one_of(path, &["json"]) && !name.contains("index")
 }
 
 /// The N of `input_N.pb`.

@@ -1,8 +1,11 @@
 //! Feeds: arrays, photos and text, as the inputs of one run of a model after another.
 
 mod arrays;
+#[cfg(any(feature = "photos", feature = "text"))]
+mod beside;
 mod fit;
 mod implied;
+mod kinds;
 mod locate;
 mod matching;
 mod options;

@@ -14,9 +14,10 @@ pub struct FeedOptions {
     pub inputs: Vec<(String, PathBuf)>,
     /// Samples in one run. By default as many as the model fixes, or else one.
     pub batch_size: Option<NonZeroUsize>,
-    /// How photos become numbers.
+    /// How photos become numbers. By default as the `preprocessor_config.json` near the model says.
     pub preprocess: Option<Preprocess>,
-    /// The `tokenizer.json` for text.
+    /// The `tokenizer.json` or `vocab.txt` for text, or its folder. By default the one beside the
+    /// model, or one folder up.
     pub tokenizer: Option<PathBuf>,
     /// The most tokens in a sample of text, if not what the model or the tokenizer says.
     pub max_length: Option<NonZeroUsize>,
@@ -28,7 +29,7 @@ pub struct FeedOptions {
 pub enum Preprocess {
     /// The shorter side to 256, the centre 224 × 224, and ImageNet's mean and deviation.
     ImageNet,
-    /// A Hugging Face `preprocessor_config.json`.
+    /// A Hugging Face `preprocessor_config.json`, or its folder.
     Config(PathBuf),
 }
 

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use qcalib_io::{Pixels, Recipe, check_photo};
 use qcalib_onnx::{Element, Port, Tensor};
 
-use super::implied::is_implied;
+use super::beside::{Fed, file_or_folder};
+use super::kinds::{taken_by, takes_photos};
 use super::options::{FeedOptions, Preprocess};
 use super::runs::{Groups, Inputs, Runs, declared, fixed, is_called, join, rank};
 use crate::error::{Context, Error, Result, bail};
@@ -17,6 +18,7 @@ pub(super) struct PhotoRuns {
     photos: Vec<PathBuf>,
     groups: Groups,
     recipe: Recipe,
+    config: Option<PathBuf>,
     port: Port,
     layout: Layout,
 }
@@ -30,18 +32,13 @@ struct Layout {
 impl Layout {
     /// `None` if the input cannot be a photo.
     fn of(port: &Port) -> Option<Self> {
-        let rank = rank(port).unwrap_or(4);
-        let is_pixels = port.element.is_float() || port.element == Element::U8;
-        if !is_pixels || !matches!(rank, 3 | 4) || is_implied(port) {
-            return None;
-        }
+        let rank = takes_photos(port).then(|| rank(port).unwrap_or(4))?;
         let channels_last = match [rank - 3, rank - 1].map(|axis| fixed(port, axis)) {
             [Some(3), _] => false,
             [_, Some(3)] => true,
             [Some(1), _] => false,
             [_, Some(1)] => true,
-            [None, _] => is_called(port, rank - 1, &["channel"]),
-            _ => return None,
+            _ => is_called(port, rank - 1, &["channel"]),
         };
         Some(Self { has_batch: rank == 4, channels_last })
     }
@@ -59,6 +56,7 @@ impl PhotoRuns {
         job: Job,
         photos: Vec<PathBuf>,
         options: &FeedOptions,
+        model: Fed,
         open: &mut Vec<&Port>,
     ) -> Result<Self> {
         let first = photos[0].display();
@@ -68,7 +66,10 @@ impl PhotoRuns {
             let found =
                 listed(open.iter().map(|port| format!("{} ({})", port.name, declared(port))));
             match takers.len() {
-                0 => bail!("{first}: photos suit none of the inputs: {found}"),
+                0 => bail!(
+                    "{first}: photos suit none of the inputs: {found}: {}",
+                    taken_by(model.ports)
+                ),
                 _ => {
                     bail!("{first}: say with --input NAME=FOLDER which input takes photos: {found}")
                 }
@@ -76,9 +77,14 @@ impl PhotoRuns {
         };
         open.retain(|other| other.name != port.name);
 
-        let mut recipe = match &options.preprocess {
-            Some(Preprocess::ImageNet) => Recipe::imagenet(),
-            Some(Preprocess::Config(path)) => Recipe::read(path)?,
+        let config = match &options.preprocess {
+            Some(Preprocess::Config(path)) => Some(file_or_folder(path, &Recipe::FILES)),
+            None if port.element != Element::U8 => model.find(job, &Recipe::FILES, "--preprocess"),
+            _ => None,
+        };
+        let mut recipe = match &config {
+            Some(path) => Recipe::read(path)?,
+            None if options.preprocess.is_some() => Recipe::imagenet(),
             None if port.element == Element::U8 => Recipe::default(),
             None => bail!(
                 "{first}: the input {} takes floats, and only you know how it wants photos \
@@ -102,7 +108,7 @@ impl PhotoRuns {
         }
         let size = if layout.has_batch { fixed(port, 0) } else { Some(1) };
         let groups = Groups::new(job, photos.len(), size, options.batch_size).at(|| first)?;
-        Ok(Self { photos, groups, recipe, port: port.clone(), layout })
+        Ok(Self { photos, groups, recipe, config, port: port.clone(), layout })
     }
 
     fn read(&self, path: &Path) -> Result<Tensor> {
@@ -142,5 +148,9 @@ impl Runs for PhotoRuns {
 
     fn origin(&self, index: usize) -> Arc<Path> {
         self.photos[self.groups.samples(index).start].as_path().into()
+    }
+
+    fn settings_files(&self) -> &[PathBuf] {
+        self.config.as_slice()
     }
 }

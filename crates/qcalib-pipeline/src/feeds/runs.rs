@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use qcalib_onnx::{Extent, Port, Tensor};
@@ -21,6 +21,11 @@ pub(super) trait Runs: Send + Sync {
 
     /// The start of a message about a run.
     fn origin(&self, index: usize) -> Arc<Path>;
+
+    /// The files that were read to prepare the samples, such as a tokenizer.
+    fn settings_files(&self) -> &[PathBuf] {
+        &[]
+    }
 }
 
 pub(super) fn rank(port: &Port) -> Option<usize> {

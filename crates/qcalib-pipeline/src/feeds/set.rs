@@ -5,13 +5,13 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use qcalib_onnx::{Port, Tensor};
+use qcalib_onnx::{Model, Port, Tensor};
 
 use super::arrays::ArrayRuns;
 use super::implied::{self, is_implied};
 use super::locate::Located;
 use super::matching::{Bundle, Matching};
-use super::options::{FeedOptions, Preprocess};
+use super::options::FeedOptions;
 use super::runs::{Runs, fixed, rank};
 use crate::error::{Context, Error, Result, bail};
 use crate::job::{Job, Skipped};
@@ -21,6 +21,9 @@ use crate::text::{counted, listed};
 /// any thread. It displays as the paths that were given.
 pub(crate) struct Feeds {
     ports: Vec<Port>,
+    /// The model's file, near which its tokenizer and its preprocessor may lie.
+    #[cfg_attr(not(any(feature = "photos", feature = "text")), allow(dead_code))]
+    model: Option<PathBuf>,
     /// Each gives some of the inputs, for all runs or once for all.
     parts: Vec<Box<dyn Runs>>,
     paths: Vec<PathBuf>,
@@ -39,12 +42,21 @@ struct Found {
 
 impl Feeds {
     /// Checks every header against the model's inputs. There is at least one run.
-    pub(crate) fn open(job: Job, options: &FeedOptions, ports: &[Port]) -> Result<Self> {
+    pub(crate) fn open(job: Job, options: &FeedOptions, model: &Model) -> Result<Self> {
         let _span = tracing::info_span!("open the feeds").entered();
+        let (ports, model) = (model.inputs(), model.files().first().cloned());
         check(options, ports)?;
         let (parts, paths, skipped, description, has_photos, has_text) = Default::default();
-        let mut feeds =
-            Self { ports: ports.into(), parts, paths, skipped, description, has_photos, has_text };
+        let mut feeds = Self {
+            ports: ports.into(),
+            model,
+            parts,
+            paths,
+            skipped,
+            description,
+            has_photos,
+            has_text,
+        };
         let data = feeds.find(&options.data, options)?;
 
         let (mut renamed, mut named) = (HashMap::new(), Vec::new());
@@ -97,17 +109,13 @@ impl Feeds {
     }
 
     fn find(&mut self, paths: &[PathBuf], options: &FeedOptions) -> Result<Found> {
-        let located = Located::new(paths, options)?;
+        let located = Located::new(paths, options, &self.ports)?;
         let bundles = Bundle::all(&located, &mut self.paths, &mut self.skipped)?;
         let Located { test_data, photos, texts, strays, .. } = located;
         self.skipped.extend(strays);
         self.has_photos |= !photos.is_empty();
         self.has_text |= !texts.is_empty();
         self.paths.extend(test_data.iter().chain(&photos).chain(&texts).cloned());
-        self.paths.extend(options.tokenizer.clone());
-        if let Some(Preprocess::Config(path)) = &options.preprocess {
-            self.paths.push(path.clone());
-        }
         Ok(Found { bundles, photos, texts })
     }
 
@@ -126,24 +134,40 @@ impl Feeds {
             #[cfg(not(feature = "photos"))]
             return Err(Error::usage("photos need a build with the `photos` feature"));
             #[cfg(feature = "photos")]
-            self.parts.push(Box::new(super::photos::PhotoRuns::new(job, photos, options, open)?));
+            self.push(super::photos::PhotoRuns::new(job, photos, options, self.model(), open)?);
         }
         if !texts.is_empty() {
             #[cfg(not(feature = "text"))]
             return Err(Error::usage("text needs a build with the `text` feature"));
             #[cfg(feature = "text")]
-            self.parts
-                .push(Box::new(super::text::TextRuns::new(job, texts, options, open, is_named)?));
+            self.push(super::text::TextRuns::new(
+                job,
+                texts,
+                options,
+                self.model(),
+                open,
+                is_named,
+            )?);
         }
         if !bundles.is_empty() {
             if open.is_empty() && !self.ports.is_empty() {
                 bail!("{}: other feeds give all of the inputs", bundles[0].origin.display());
             }
             let arrays = ArrayRuns::new(job, bundles, matching, open, &mut self.skipped)?;
-            self.parts.push(Box::new(arrays));
+            self.push(arrays);
             open.clear();
         }
         Ok(())
+    }
+
+    #[cfg(any(feature = "photos", feature = "text"))]
+    fn model(&self) -> super::beside::Fed<'_> {
+        super::beside::Fed { file: self.model.as_deref(), ports: &self.ports }
+    }
+
+    fn push(&mut self, part: impl Runs + 'static) {
+        self.paths.extend_from_slice(part.settings_files());
+        self.parts.push(Box::new(part));
     }
 
     fn check_lengths(&self) -> Result<()> {

@@ -5,9 +5,8 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
-use qcalib_io::{Element, safetensors_header};
+use qcalib_io::{Element, Scratch, safetensors_header};
 use qcalib_onnx::Tensor;
-use tempfile::TempDir;
 
 use crate::error::{Context, Result, bail};
 
@@ -28,14 +27,14 @@ use crate::error::{Context, Result, bail};
 /// ```
 #[derive(Debug)]
 pub struct Spool {
-    folder: TempDir,
+    folder: Scratch,
     feeds: usize,
 }
 
 impl Spool {
     /// An empty one, in the system's temporary folder.
     pub fn new() -> Result<Self> {
-        let folder = TempDir::with_prefix("qcalib-").at(|| "cannot make a temporary folder")?;
+        let folder = Scratch::new().at(|| "cannot make a temporary folder")?;
         Ok(Self { folder, feeds: 0 })
     }
 

@@ -6,15 +6,21 @@ use std::sync::Arc;
 use qcalib_io::{Tokenizer, Tokens};
 use qcalib_onnx::{Port, Tensor};
 
-use super::implied::is_implied;
+use super::beside::{Fed, file_or_folder};
+use super::implied::{is_cache, is_implied};
+use super::kinds::taken_by;
 use super::options::FeedOptions;
 use super::runs::{Groups, Inputs, Runs, declared, fixed, rank};
 use crate::error::{Context, Error, Result, bail};
 use crate::job::Job;
 use crate::text::{counted, listed};
 
+/// A language model may allow a hundred thousand positions, whose logits no memory holds.
+const USUAL_WINDOW: usize = 512;
+
 pub(super) struct TextRuns {
-    files: Vec<PathBuf>,
+    files: Vec<File>,
+    settings_files: Vec<PathBuf>,
     /// Each with the index of its file.
     samples: Vec<(usize, Tokens)>,
     groups: Groups,
@@ -23,6 +29,13 @@ pub(super) struct TextRuns {
     /// The number of tokens, if the model fixes it.
     length: Option<usize>,
     padding: u32,
+    pads_left: bool,
+}
+
+struct File {
+    path: PathBuf,
+    /// Whether it is cut into windows, and not into lines or records.
+    is_running: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -53,52 +66,125 @@ impl TextRuns {
         job: Job,
         files: Vec<PathBuf>,
         options: &FeedOptions,
+        model: Fed,
         open: &mut Vec<&Port>,
         is_named: bool,
     ) -> Result<Self> {
-        let first = files[0].display();
-        let Some(tokenizer) = &options.tokenizer else {
-            bail!("{first}: text needs the model's tokenizer: pass `--tokenizer tokenizer.json`")
-        };
-        let mut ports =
-            Vec::from_iter(open.iter().filter_map(|&port| Some((port, Role::of(port)?))));
-        let takers =
-            Vec::from_iter(ports.iter().filter(|(_, role)| *role == Role::Ids).map(|p| p.0));
-        let ids = match takers[..] {
-            _ if is_named => open.first().copied().filter(|port| port.element.is_integer()),
-            [only] => Some(only),
-            _ => takers.into_iter().find(|port| port.name.starts_with("input_ids")),
-        };
-        let Some(ids) = ids else {
-            let found =
-                listed(open.iter().map(|port| format!("{} ({})", port.name, declared(port))));
-            bail!("{first}: say with --input NAME=FILE which input takes token ids: {found}")
-        };
-        ports.retain(|(port, role)| *role != Role::Ids && port.name != ids.name);
-        ports.push((ids, Role::Ids));
-        open.retain(|other| ports.iter().all(|(port, _)| port.name != other.name));
+        let first = files[0].display().to_string();
+        let (ids, ports) = take_ports(open, is_named, model).at(|| &first)?;
+        let path = tokenizer_file(job, options, model).at(|| &first)?;
+        let tokenizer = Tokenizer::read_for(&path, model.file.unwrap_or(&path))?;
+        let settings_files = [&[path], tokenizer.settings_files()].concat();
 
-        let tokenizer = Tokenizer::read(tokenizer)?;
+        // Text that is paired with other inputs, as a caption is, keeps its lines.
+        let is_fed = |port: &Port| ports.iter().any(|(own, _)| own.name == port.name);
+        let is_alone = model.ports.iter().all(|port| is_fed(port) || is_implied(port));
+        let is_causal = model.ports.iter().any(is_cache) || tokenizer.is_for_causal_model();
+        let files = Vec::from_iter(files.into_iter().map(|path| File {
+            is_running: is_causal && is_alone && Tokenizer::is_plain_text(&path),
+            path,
+        }));
+
         let has_batch = rank(ids) != Some(1);
         let length = fixed(ids, usize::from(has_batch));
         let stated = [length, options.max_length.map(Into::into)].into_iter().flatten().min();
         let most = stated.unwrap_or(tokenizer.max_length());
+        let window = stated.unwrap_or(most.min(USUAL_WINDOW));
         let mut samples = Vec::new();
-        for (index, path) in files.iter().enumerate() {
-            samples.extend(tokenizer.encode_file(path, most)?.into_iter().map(|ids| (index, ids)));
+        for (index, File { path, is_running }) in files.iter().enumerate() {
+            let encoded = match is_running {
+                true => tokenizer.encode_running_text(path, window)?,
+                false => tokenizer.encode_file(path, most)?,
+            };
+            samples.extend(encoded.into_iter().map(|tokens| (index, tokens)));
             job.check_cancelled()?;
         }
-        let full = samples.iter().filter(|(_, tokens)| tokens.ids.len() == most).count();
+        let (windows, records): (Vec<_>, Vec<_>) =
+            samples.iter().partition(|(file, _)| files[*file].is_running);
+        if !windows.is_empty() {
+            job.note(format_args!(
+                "read running text, as {} of up to {window} tokens: a .jsonl file keeps samples apart",
+                counted(windows.len(), "window")
+            ));
+        }
+        let full = records.iter().filter(|(_, tokens)| tokens.ids.len() == most).count();
         if full > 0 && stated.is_none() {
             let full = counted(full, "sample");
             job.note(format_args!("cut {full} at {most} tokens: --max-length sets another number"));
         }
+
         let size = if has_batch { fixed(ids, 0) } else { Some(1) };
         let groups = Groups::new(job, samples.len(), size, options.batch_size).at(|| first)?;
-        let ports = ports.into_iter().map(|(port, role)| (port.clone(), role)).collect();
-        let padding = tokenizer.padding_id();
-        Ok(Self { files, samples, groups, ports, has_batch, length, padding })
+        let (padding, pads_left) = (tokenizer.padding_id(), tokenizer.pads_left());
+        Ok(Self {
+            files,
+            settings_files,
+            samples,
+            groups,
+            ports,
+            has_batch,
+            length,
+            padding,
+            pads_left,
+        })
     }
+
+    /// One sample's values for an input, padded to `length`.
+    fn row(&self, tokens: &Tokens, role: Role, length: usize) -> Vec<i64> {
+        let (mut row, padding) = match role {
+            Role::Ids => {
+                (Vec::from_iter(tokens.ids.iter().map(|&id| id.into())), self.padding.into())
+            }
+            Role::Mask => (vec![1; tokens.ids.len()], 0),
+            Role::Types => (Vec::from_iter(tokens.types.iter().map(|&kind| kind.into())), 0),
+        };
+        row.resize(length, padding);
+        if self.pads_left {
+            row.rotate_left(tokens.ids.len());
+        }
+        row
+    }
+}
+
+/// The input for the ids, and all that the text feeds.
+fn take_ports<'a>(
+    open: &mut Vec<&'a Port>,
+    is_named: bool,
+    model: Fed,
+) -> Result<(&'a Port, Vec<(Port, Role)>)> {
+    let mut ports = Vec::from_iter(open.iter().filter_map(|&port| Some((port, Role::of(port)?))));
+    let takers = Vec::from_iter(ports.iter().filter(|(_, role)| *role == Role::Ids).map(|p| p.0));
+    let ids = match takers[..] {
+        _ if is_named => open.first().copied().filter(|port| port.element.is_integer()),
+        [only] => Some(only),
+        _ => takers.into_iter().find(|port| port.name.starts_with("input_ids")),
+    };
+    let Some(ids) = ids else {
+        let found = listed(open.iter().map(|port| format!("{} ({})", port.name, declared(port))));
+        if open.iter().any(|port| port.element.is_integer()) {
+            bail!("say with --input NAME=FILE which input takes token ids: {found}");
+        }
+        bail!(
+            "this is read as text, but no input takes token ids: {found}: {}",
+            taken_by(model.ports)
+        )
+    };
+    ports.retain(|(port, role)| *role != Role::Ids && port.name != ids.name);
+    ports.push((ids, Role::Ids));
+    open.retain(|other| ports.iter().all(|(port, _)| port.name != other.name));
+    Ok((ids, ports.into_iter().map(|(port, role)| (port.clone(), role)).collect()))
+}
+
+fn tokenizer_file(job: Job, options: &FeedOptions, model: Fed) -> Result<PathBuf> {
+    let given = options.tokenizer.as_ref().map(|path| file_or_folder(path, &Tokenizer::FILES));
+    let Some(path) = given.or_else(|| model.find(job, &Tokenizer::FILES, "--tokenizer")) else {
+        bail!(
+            "text needs the model's tokenizer, and none lies beside the model or one folder up: \
+             pass `--tokenizer tokenizer.json`. If yours is of another kind: {}",
+            Tokenizer::HOW_TO_CONVERT
+        )
+    };
+    Ok(path)
 }
 
 impl Runs for TextRuns {
@@ -112,13 +198,7 @@ impl Runs for TextRuns {
         let length = self.length.or(longest).unwrap_or(0);
         let shape = &[samples.len(), length][usize::from(!self.has_batch)..];
         let input = |(port, role): &(Port, Role)| {
-            let value = |tokens: &Tokens, at: usize| match role {
-                Role::Ids => i64::from(*tokens.ids.get(at).unwrap_or(&self.padding)),
-                Role::Mask => i64::from(at < tokens.ids.len()),
-                Role::Types => i64::from(*tokens.types.get(at).unwrap_or(&0)),
-            };
-            let rows =
-                samples.iter().flat_map(|(_, row)| (0..length).map(move |at| value(row, at)));
+            let rows = samples.iter().flat_map(|(_, tokens)| self.row(tokens, *role, length));
             let tensor = match port.element.is_float() {
                 true => Tensor::from_floats(shape, rows.map(|value| value as f32).collect()),
                 false => Tensor::from_integers(port.element, shape, rows.collect()),
@@ -131,6 +211,12 @@ impl Runs for TextRuns {
 
     fn origin(&self, index: usize) -> Arc<Path> {
         let (file, tokens) = &self.samples[self.groups.samples(index).start];
-        PathBuf::from(format!("{}:{}", self.files[*file].display(), tokens.line)).into()
+        let File { path, is_running } = &self.files[*file];
+        let place = if *is_running { ", window " } else { ":" };
+        PathBuf::from(format!("{}{place}{}", path.display(), tokens.line)).into()
+    }
+
+    fn settings_files(&self) -> &[PathBuf] {
+        &self.settings_files
     }
 }

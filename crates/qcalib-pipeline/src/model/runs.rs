@@ -53,7 +53,7 @@ impl<'a> Runs<'a> {
         model: &Model,
         options: &RunOptions,
     ) -> Result<Self> {
-        let feeds = Feeds::open(job, feeds, model.inputs())?;
+        let feeds = Feeds::open(job, feeds, model)?;
         job.tell("skipped", feeds.skipped());
         let stage = job.stage("reading", feeds.len() as u64);
         let digests = try_map((0..feeds.len()).collect(), |index| {

@@ -43,8 +43,9 @@ class Quantize(Ranges, total=False):
     min_sqnr: float | None
     keep_float: str | Iterable[str] | None
     fast: bool
-    layout: Literal["compressed-tensors"] | None
+    layout: Literal["compressed-tensors", "plain"] | None
     head: bool
+    force: bool
 
 
 class Collect(Common, total=False):

@@ -24,7 +24,8 @@ type Batch = [f32; BLOCKS * BLOCK];
 /// is stored as infinite, and one below 2⁻²⁵ as zero.
 ///
 /// A block that holds a NaN or an infinity gets a NaN scale (`0x7e00`, or `0xff` in MXFP4) and zero
-/// bytes for its codes, and reads back as NaN throughout.
+/// bytes for its codes, and reads back as NaN throughout. ggml itself knows no NaN in MXFP4, and
+/// reads such a block as zeros.
 ///
 /// # Errors
 /// Those of [`Format::bytes_for`] for `x`, and [`Error::Length`] unless `out` has that many bytes.
