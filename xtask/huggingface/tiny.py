@@ -35,6 +35,7 @@ COUNTS: Limits = [
 ]
 DEPTHS: Limits = [(r"^depths$", 1)]
 WIDTHS: Limits = [
+    (LAYERS, None),
     (r"image|patch|window|chunk|kernel|crop|input_size|mel|num_channels|ratio|token|length", None),
     (r"head_(dim|size)|d_kv|d_head|kv_channels|rotary_dim", 32),
     (r"mamba_n(um)?_heads", 4),
@@ -63,7 +64,7 @@ PARTS: dict[str, dict[str, str]] = {
 }
 # What the patterns get wrong.
 FIXES: dict[str, Settings] = {
-    "falcon_h1": {"mamba_d_ssm": 128},
+    "falcon_h1": {"mamba_d_ssm": 128, "mamba_d_head": 32},
     "lfm2_moe": {"num_hidden_layers": 2, "layer_types": ["conv", "full_attention"]},
     "mamba2": {"num_heads": 4},
     "mimi": {"upsample_groups": 64},

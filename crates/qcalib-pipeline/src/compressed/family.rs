@@ -55,7 +55,7 @@ impl Family {
         let is_expert = weight
             .split_once(".experts.")
             .is_some_and(|(_, rest)| rest.starts_with(|first: char| first.is_ascii_digit()));
-        is_expert && self.experts.is_some() || has_step(weight, &self.rearranged)
+        is_expert || has_step(weight, &self.rearranged)
     }
 }
 
