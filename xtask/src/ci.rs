@@ -50,7 +50,7 @@ enum Step {
     Test,
     /// The models that the command writes, in ONNX Runtime
     Models,
-    /// A few checkpoints and photos, in transformers
+    /// A few checkpoints, photos and sounds, in transformers
     Huggingface,
     /// The tests of the Python package
     Package,

@@ -35,6 +35,8 @@ enum Part {
     Families,
     /// The pixels of every image processor
     Photos,
+    /// The waveforms and the log-mel bands of sound
+    Sound,
 }
 
 pub(crate) fn run(sh: &Shell, args: &Args) -> Result<()> {
@@ -45,6 +47,7 @@ pub(crate) fn run(sh: &Shell, args: &Args) -> Result<()> {
     let build = Build::run(match args.part {
         Part::Families => cmd!(sh, "cargo build -p qcalib-cli"),
         Part::Photos => cmd!(sh, "cargo build -p qcalib-io --features photos --example pixels"),
+        Part::Sound => cmd!(sh, "cargo build -p qcalib-io --features sound --example features"),
     })?;
     compare(sh, &python, args.part, &build, &Vec::from_iter(args.names.iter().map(|name| &**name)))
 }
@@ -53,7 +56,8 @@ pub(crate) fn run(sh: &Shell, args: &Args) -> Result<()> {
 pub(crate) fn run_for_ci(sh: &Shell, build: &Build) -> Result<()> {
     let python = environment(sh)?;
     let families = compare(sh, &python, Part::Families, build, &FAMILIES_IN_CI);
-    compare(sh, &python, Part::Photos, build, &PROCESSORS_IN_CI).and(families)
+    let photos = compare(sh, &python, Part::Photos, build, &PROCESSORS_IN_CI);
+    compare(sh, &python, Part::Sound, build, &[]).and(photos).and(families)
 }
 
 fn environment(sh: &Shell) -> Result<PathBuf> {
@@ -65,6 +69,7 @@ fn compare(sh: &Shell, python: &Path, part: Part, build: &Build, names: &[&str])
     let (script, program) = match part {
         Part::Families => ("families", build.binary("qcalib")?),
         Part::Photos => ("photos", build.binary("pixels")?),
+        Part::Sound => ("sound", build.binary("features")?),
     };
     cmd!(sh, "{python} xtask/huggingface/main.py {script} {program} {names...}")
         .run()

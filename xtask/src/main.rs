@@ -33,7 +33,7 @@ enum Task {
     Quality(quality::Args),
     /// Check how ONNX models are read, run and rewritten
     Onnx(onnx::Args),
-    /// Load our checkpoints in transformers, and compare our photos with its
+    /// Load our checkpoints in transformers, and compare our photos and sound with its
     Huggingface(huggingface::Args),
 }
 

@@ -172,7 +172,8 @@ pub(crate) struct CompareArgs {
 #[derive(Debug, Args)]
 pub(crate) struct SourceArgs {
     /// .safetensors, .npy, .npz or .qcal files, a checkpoint's index, or folders of them. Tensors
-    /// of one name are batches of one tensor. With --model: its feeds, which may be photos or text
+    /// of one name are batches of one tensor. With --model: its feeds, which may be photos,
+    /// sound or text
     #[arg(value_name = "INPUT", required_unless_present = "named_inputs")]
     pub(crate) inputs: Vec<PathBuf>,
     /// Run this model on each input file, and take its float inputs and node outputs

@@ -7,8 +7,8 @@ use clap::{Args, ValueEnum};
 #[derive(Debug, Args)]
 #[command(next_help_heading = "An ONNX model")]
 pub(crate) struct ModelArgs {
-    /// Files or folders of inputs to calibrate on: arrays, photos or text. Without them, only
-    /// weights are quantized
+    /// Files or folders of inputs to calibrate on: arrays, photos, sound or text. Without them,
+    /// only weights are quantized
     #[arg(long, value_name = "FEEDS", num_args = 1..)]
     pub(crate) data: Vec<PathBuf>,
     /// Other inputs to check the result on [default: --data]

@@ -27,13 +27,15 @@ pub(crate) struct FeedArgs {
     /// Samples in one run [default: what the model fixes, or else 1]
     #[arg(long, value_name = "N")]
     batch_size: Option<NonZeroUsize>,
-    /// For photos: a Hugging Face preprocessor_config.json, or the word imagenet
+    /// For photos or sound: a Hugging Face preprocessor_config.json, or the word imagenet
+    /// [default: the one near the model]
     #[arg(long, value_name = "FILE.json|imagenet")]
     preprocess: Option<PathBuf>,
-    /// For text: the model's tokenizer
+    /// For text: the model's tokenizer [default: the one near the model]
     #[arg(long, value_name = "tokenizer.json")]
     tokenizer: Option<PathBuf>,
-    /// For text: the most tokens in a sample [default: what the model or the tokenizer says]
+    /// The most tokens of a text, or samples of a waveform [default: what the model or the
+    /// tokenizer says]
     #[arg(long, value_name = "N")]
     max_length: Option<NonZeroUsize>,
 }

@@ -26,6 +26,8 @@ mod safetensors;
 mod scratch;
 mod settings;
 mod sink;
+#[cfg(feature = "sound")]
+mod sound;
 #[cfg(feature = "text")]
 mod text;
 mod window;
@@ -45,6 +47,8 @@ pub use reader::Reader;
 pub use scratch::Scratch;
 pub use settings::read_settings;
 pub use sink::Sink;
+#[cfg(feature = "sound")]
+pub use sound::{Extractor, Features, sound_seconds};
 #[cfg(feature = "text")]
 pub use text::{Tokenizer, Tokens};
 pub use window::Window;

@@ -28,6 +28,8 @@ impl Limit {
     pub(crate) const PHOTO: Self = Self::new(1 << 30, "bytes in a photo");
     #[cfg(feature = "photos")]
     pub(crate) const PIXELS: Self = Self::new(1 << 28, "pixels");
+    #[cfg(feature = "sound")]
+    pub(crate) const SAMPLES: Self = Self::new(1 << 28, "values in a clip");
     #[cfg(feature = "text")]
     pub(crate) const TEXT: Self = Self::new(256 << 20, "bytes of text");
 

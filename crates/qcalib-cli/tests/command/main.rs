@@ -24,6 +24,8 @@ mod quantized;
 mod runner;
 #[cfg(unix)]
 mod signals;
+#[cfg(feature = "sound")]
+mod sound;
 mod stored;
 #[cfg(feature = "text")]
 mod text;

@@ -7,6 +7,7 @@ use super::runs::{fixed, rank};
 
 pub(super) const ARRAY_FILES: &str = ".npy, .npz or .safetensors";
 pub(super) const PHOTO_FILES: &str = "JPEG, PNG, WebP, BMP or TIFF";
+pub(super) const SOUND_FILES: &str = "WAV or FLAC";
 pub(super) const TEXT_FILES: &str = ".txt, .jsonl, .json, .csv or .tsv";
 
 /// Whether the input has the type and the axes of a photo.
@@ -22,6 +23,12 @@ pub(super) fn takes_photos(port: &Port) -> bool {
     is_pixels && matches!(rank, 3 | 4) && has_channels() && !is_implied(port)
 }
 
+/// No shape tells sound from other numbers.
+pub(super) fn is_named_for_sound(port: &Port) -> bool {
+    const WORDS: [&str; 6] = ["input_values", "input_features", "audio", "wav", "mel", "speech"];
+    port.element.is_float() && WORDS.iter().any(|word| port.name.to_lowercase().contains(word))
+}
+
 fn takes_text(port: &Port) -> bool {
     port.element.is_integer() && matches!(rank(port), None | Some(1 | 2)) && !is_implied(port)
 }
@@ -29,7 +36,11 @@ fn takes_text(port: &Port) -> bool {
 /// The end of a message about a file of another kind.
 pub(super) fn taken_by(ports: &[Port]) -> String {
     let kinds = [
-        ports.iter().any(takes_photos).then(|| format!("photos ({PHOTO_FILES})")),
+        ports.iter().any(is_named_for_sound).then(|| format!("sound ({SOUND_FILES})")),
+        ports
+            .iter()
+            .any(|port| takes_photos(port) && !is_named_for_sound(port))
+            .then(|| format!("photos ({PHOTO_FILES})")),
         ports.iter().any(takes_text).then(|| format!("text ({TEXT_FILES})")),
         Some(format!("arrays ({ARRAY_FILES})")),
     ];

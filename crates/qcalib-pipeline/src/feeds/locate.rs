@@ -1,4 +1,4 @@
-//! Sorts the paths that were given into arrays, ONNX test data, photos and text.
+//! Sorts the paths that were given into arrays, ONNX test data, photos, sound and text.
 
 use std::collections::HashSet;
 use std::fs;
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use qcalib_io::{is_of_unknown_format, natural_key};
 use qcalib_onnx::Port;
 
-use super::kinds::{PHOTO_FILES, TEXT_FILES, taken_by};
+use super::kinds::{PHOTO_FILES, SOUND_FILES, TEXT_FILES, is_named_for_sound, taken_by};
 use super::options::FeedOptions;
 use crate::error::{Context, Result, bail};
 use crate::job::Skipped;
@@ -15,6 +15,8 @@ use crate::text::listed;
 
 const ARRAYS: [&str; 4] = ["safetensors", "npy", "npz", "qcal"];
 const PHOTOS: [&str; 9] = ["jpg", "jpeg", "jpe", "jfif", "png", "webp", "bmp", "tif", "tiff"];
+const SOUND: [&str; 3] = ["wav", "wave", "flac"];
+const OTHER_SOUND: [&str; 6] = ["mp3", "ogg", "opus", "m4a", "aac", "aiff"];
 const TEXT: [&str; 4] = ["txt", "jsonl", "ndjson", "text"];
 /// In a folder that has other feeds, these are more likely labels.
 const TABLES: [&str; 2] = ["csv", "tsv"];
@@ -35,8 +37,9 @@ pub(super) struct Located {
     /// `input_N.pb` files.
     pub(super) test_data: Vec<PathBuf>,
     pub(super) photos: Vec<PathBuf>,
+    pub(super) sounds: Vec<PathBuf>,
     pub(super) texts: Vec<PathBuf>,
-    /// What else the folders of those three kinds hold.
+    /// What else the folders of those kinds hold.
     pub(super) strays: Skipped,
 }
 
@@ -50,6 +53,8 @@ impl Located {
                 located.test_data.push(path.clone());
             } else if is_one_of(path, &PHOTOS) {
                 located.photos.push(path.clone());
+            } else if is_one_of(path, &SOUND) {
+                located.sounds.push(path.clone());
             } else if is_one_of(path, &TEXT) || is_one_of(path, &TABLES) || is_json_text(path) {
                 located.texts.push(path.clone());
             } else if !is_one_of(path, &["json"]) && is_of_unknown_format(path) {
@@ -58,7 +63,9 @@ impl Located {
                 located.arrays.push(path.clone());
             }
         }
-        for list in [&mut located.test_data, &mut located.photos, &mut located.texts] {
+        for list in
+            [&mut located.test_data, &mut located.photos, &mut located.sounds, &mut located.texts]
+        {
             list.sort_by_cached_key(|path| natural_key(path.as_os_str().as_encoded_bytes()));
             list.dedup();
         }
@@ -74,13 +81,18 @@ impl Located {
         let has = |extensions| files.iter().any(|path| is_one_of(path, extensions));
         let texts = if has(&TEXT) || has_arrays { &TEXT[..] } else { &TABLES };
         let (mut photos, mut text) = (asks_photos && has(&PHOTOS), asks_text && has(texts));
-        let is_open = !photos && !text && !has_arrays;
+        // Transcripts and cover art may lie among the clips.
+        let hears = ports.iter().any(is_named_for_sound);
+        let mut sound = has(&SOUND) && (hears && !has_arrays || asks_photos && !photos);
+        photos &= !sound;
+        let is_open = !photos && !sound && !text && !has_arrays;
         let test_data = is_open && files.iter().any(|path| is_test_input(path));
         if is_open && !test_data {
             photos = has(&PHOTOS);
-            text = !photos && has(texts);
+            text = !photos && has(texts) && !(hears && has(&OTHER_SOUND));
+            sound = !photos && !text && has(&SOUND);
         }
-        if !(photos || text || test_data) {
+        if !(photos || sound || text || test_data) {
             if let (Some(example), false) = (files.last(), has_arrays || has(&ARRAYS)) {
                 let names = files.iter().map(|path| path.strip_prefix(folder).unwrap_or(path));
                 let (found, advice) = (listed(names.map(Path::display)), advice(example, ports));
@@ -92,6 +104,8 @@ impl Located {
         for path in files {
             if photos && is_one_of(&path, &PHOTOS) {
                 self.photos.push(path);
+            } else if sound && is_one_of(&path, &SOUND) {
+                self.sounds.push(path);
             } else if text && is_one_of(&path, texts) {
                 self.texts.push(path);
             } else if test_data && is_test_input(&path) {
@@ -100,6 +114,7 @@ impl Located {
                 let name = path.strip_prefix(folder).unwrap_or(&path).display().to_string();
                 let reason = match photos {
                     true => format!("is not a {PHOTO_FILES} file"),
+                    false if sound => format!("is not a {SOUND_FILES} file"),
                     false if is_one_of(&path, &TABLES) || is_json_text(&path) => {
                         "is read only if you name it".into()
                     }
@@ -120,6 +135,9 @@ fn advice(path: &Path, ports: &[Port]) -> String {
             "{taken}. For a table with a `text` column, run in Python: \
              pandas.{reader}({path:?}).to_json(\"text.jsonl\", orient=\"records\", lines=True)"
         ),
+        _ if is_one_of(path, &OTHER_SOUND) => {
+            format!("{taken}. To convert it: ffmpeg -i {path:?} clip.wav")
+        }
         _ if is_json_text(path) => format!("{taken}. A .json file is read only if you name it"),
         _ => taken,
     }

@@ -1,7 +1,7 @@
-//! Feeds: arrays, photos and text, as the inputs of one run of a model after another.
+//! Feeds: arrays, photos, sound and text, as the inputs of one run of a model after another.
 
 mod arrays;
-#[cfg(any(feature = "photos", feature = "text"))]
+#[cfg(any(feature = "photos", feature = "sound", feature = "text"))]
 mod beside;
 mod fit;
 mod implied;
@@ -13,6 +13,8 @@ mod options;
 mod photos;
 mod runs;
 mod set;
+#[cfg(feature = "sound")]
+mod sound;
 mod spool;
 #[cfg(feature = "text")]
 mod text;

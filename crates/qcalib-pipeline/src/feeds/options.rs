@@ -7,19 +7,21 @@ use std::path::PathBuf;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct FeedOptions {
-    /// Files or folders of arrays, ONNX test data, photos or text. For arrays in memory, see
+    /// Files or folders of arrays, ONNX test data, photos, sound or text. For arrays in memory, see
     /// [`Spool`](crate::Spool).
     pub data: Vec<PathBuf>,
     /// Inputs by name, each with a file or folder of its own, or the name of its array in `data`.
     pub inputs: Vec<(String, PathBuf)>,
     /// Samples in one run. By default as many as the model fixes, or else one.
     pub batch_size: Option<NonZeroUsize>,
-    /// How photos become numbers. By default as the `preprocessor_config.json` near the model says.
+    /// How photos or sound become numbers. By default as the `preprocessor_config.json` near the
+    /// model says.
     pub preprocess: Option<Preprocess>,
     /// The `tokenizer.json` or `vocab.txt` for text, or its folder. By default the one beside the
     /// model, or one folder up.
     pub tokenizer: Option<PathBuf>,
-    /// The most tokens in a sample of text, if not what the model or the tokenizer says.
+    /// The most tokens in a sample of text, if not what the model or the tokenizer says. Or the
+    /// most samples of a waveform.
     pub max_length: Option<NonZeroUsize>,
 }
 

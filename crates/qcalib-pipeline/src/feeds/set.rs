@@ -22,14 +22,17 @@ use crate::text::{counted, listed};
 pub(crate) struct Feeds {
     ports: Vec<Port>,
     /// The model's file, near which its tokenizer and its preprocessor may lie.
-    #[cfg_attr(not(any(feature = "photos", feature = "text")), allow(dead_code))]
+    #[cfg_attr(
+        not(any(feature = "photos", feature = "sound", feature = "text")),
+        allow(dead_code)
+    )]
     model: Option<PathBuf>,
     /// Each gives some of the inputs, for all runs or once for all.
     parts: Vec<Box<dyn Runs>>,
     paths: Vec<PathBuf>,
     skipped: Skipped,
     description: String,
-    has_photos: bool,
+    has_photos_or_sound: bool,
     has_text: bool,
 }
 
@@ -37,6 +40,7 @@ pub(crate) struct Feeds {
 struct Found {
     bundles: Vec<Bundle>,
     photos: Vec<PathBuf>,
+    sounds: Vec<PathBuf>,
     texts: Vec<PathBuf>,
 }
 
@@ -46,7 +50,8 @@ impl Feeds {
         let _span = tracing::info_span!("open the feeds").entered();
         let (ports, model) = (model.inputs(), model.files().first().cloned());
         check(options, ports)?;
-        let (parts, paths, skipped, description, has_photos, has_text) = Default::default();
+        let (parts, paths, skipped, description, has_photos_or_sound, has_text) =
+            Default::default();
         let mut feeds = Self {
             ports: ports.into(),
             model,
@@ -54,7 +59,7 @@ impl Feeds {
             paths,
             skipped,
             description,
-            has_photos,
+            has_photos_or_sound,
             has_text,
         };
         let data = feeds.find(&options.data, options)?;
@@ -71,7 +76,7 @@ impl Feeds {
         }
         feeds.description =
             listed(options.data.iter().chain(named.iter().map(|n| n.1)).map(|path| path.display()));
-        let kinds = [data.bundles.len(), data.photos.len(), data.texts.len()];
+        let kinds = [data.bundles.len(), data.photos.len(), data.sounds.len(), data.texts.len()];
         let has_company = named.len() + kinds.iter().filter(|&&count| count > 0).count() > 1;
         let batch_size = options.batch_size;
         let matching = Matching { all: ports, renamed: &renamed, batch_size, has_company };
@@ -81,9 +86,11 @@ impl Feeds {
         for (name, source) in &named {
             let found = feeds.find(std::slice::from_ref(source), options)?;
             let mut own = Vec::from_iter(ports.iter().filter(|port| port.name == **name));
-            // Text brings its mask and its token types along.
-            let is_text = !found.texts.is_empty();
-            own.extend(open.extract_if(.., |_| is_text));
+            // Text brings its mask and its token types along, and sound its mask.
+            let (is_text, is_sound) = (!found.texts.is_empty(), !found.sounds.is_empty());
+            own.extend(
+                open.extract_if(.., |port| is_text || is_sound && port.name.contains("mask")),
+            );
             feeds.add(job, found, options, &matching, &mut own, true)?;
             open.append(&mut own);
         }
@@ -93,7 +100,12 @@ impl Feeds {
         }
         feeds.check_lengths()?;
         for (flag, kind, is_given, is_used) in [
-            ("--preprocess", "photo", options.preprocess.is_some(), feeds.has_photos),
+            (
+                "--preprocess",
+                "photo or sound",
+                options.preprocess.is_some(),
+                feeds.has_photos_or_sound,
+            ),
             ("--tokenizer", "text", options.tokenizer.is_some(), feeds.has_text),
         ] {
             if is_given && !is_used {
@@ -111,20 +123,23 @@ impl Feeds {
     fn find(&mut self, paths: &[PathBuf], options: &FeedOptions) -> Result<Found> {
         let located = Located::new(paths, options, &self.ports)?;
         let bundles = Bundle::all(&located, &mut self.paths, &mut self.skipped)?;
-        let Located { test_data, photos, texts, strays, .. } = located;
+        let Located { test_data, photos, sounds, texts, strays, .. } = located;
         self.skipped.extend(strays);
-        self.has_photos |= !photos.is_empty();
+        self.has_photos_or_sound |= !photos.is_empty() || !sounds.is_empty();
         self.has_text |= !texts.is_empty();
-        self.paths.extend(test_data.iter().chain(&photos).chain(&texts).cloned());
-        Ok(Found { bundles, photos, texts })
+        self.paths.extend(test_data.iter().chain(&photos).chain(&sounds).chain(&texts).cloned());
+        Ok(Found { bundles, photos, sounds, texts })
     }
 
     /// Takes the inputs that `found` feeds out of `open`.
-    #[cfg_attr(not(all(feature = "photos", feature = "text")), allow(unused_variables))]
+    #[cfg_attr(
+        not(all(feature = "photos", feature = "sound", feature = "text")),
+        allow(unused_variables)
+    )]
     fn add(
         &mut self,
         job: Job,
-        Found { bundles, photos, texts }: Found,
+        Found { bundles, photos, sounds, texts }: Found,
         options: &FeedOptions,
         matching: &Matching,
         open: &mut Vec<&Port>,
@@ -135,6 +150,12 @@ impl Feeds {
             return Err(Error::usage("photos need a build with the `photos` feature"));
             #[cfg(feature = "photos")]
             self.push(super::photos::PhotoRuns::new(job, photos, options, self.model(), open)?);
+        }
+        if !sounds.is_empty() {
+            #[cfg(not(feature = "sound"))]
+            return Err(Error::usage("sound needs a build with the `sound` feature"));
+            #[cfg(feature = "sound")]
+            self.push(super::sound::SoundRuns::new(job, sounds, options, self.model(), open)?);
         }
         if !texts.is_empty() {
             #[cfg(not(feature = "text"))]
@@ -160,7 +181,7 @@ impl Feeds {
         Ok(())
     }
 
-    #[cfg(any(feature = "photos", feature = "text"))]
+    #[cfg(any(feature = "photos", feature = "sound", feature = "text"))]
     fn model(&self) -> super::beside::Fed<'_> {
         super::beside::Fed { file: self.model.as_deref(), ports: &self.ports }
     }
