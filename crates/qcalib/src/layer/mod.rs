@@ -4,6 +4,7 @@
 //! |---|---|
 //! | learn each input channel's extremes and power | [`Moments`] |
 //! | move range from the input to the weights (smoothing, equalization) | [`Smoother`] |
+//! | spread huge values over a block of channels | [`Rotation`] |
 //! | learn how the inputs vary together | [`Hessian`] |
 //! | round weights, to nearest or against that Hessian | [`Rounder`] |
 //! | cancel the mean of the error | [`bias_correction`] |
@@ -37,6 +38,7 @@ mod pairs;
 mod panel;
 mod product;
 mod reader;
+mod rotation;
 mod rounded;
 mod rounder;
 mod scales;
@@ -48,6 +50,7 @@ mod weights;
 pub use bias::bias_correction;
 pub use hessian::Hessian;
 pub use moments::Moments;
+pub use rotation::Rotation;
 pub use rounded::Rounded;
 pub use rounder::Rounder;
 pub use smoother::{InputScale, Smoother, Smoothing};

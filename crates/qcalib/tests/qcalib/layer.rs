@@ -3,7 +3,7 @@
 use std::slice::from_ref;
 
 use qcalib::layer::{
-    Hessian, InputScale, Moments, Rounded, Rounder, Smoother, Weights, bias_correction,
+    Hessian, InputScale, Moments, Rotation, Rounded, Rounder, Smoother, Weights, bias_correction,
 };
 use qcalib::{Axis, Cpu, Error, Grid, Range};
 use testkit::{Rng, backends};
@@ -367,4 +367,42 @@ fn bad_arguments_are_errors() {
     assert!(matches!(seen.observe(cpu, &[1.0, f32::NAN]), Err(Error::NonFinite { .. })));
     assert_eq!(seen.rows(), 0);
     assert!(matches!(rounder.against::<i8>(cpu, good, &[seen]), Err(Error::Channels { .. })));
+}
+
+#[test]
+fn a_rotation_is_its_matrix_and_keeps_every_product() {
+    let mut rng = Rng::new(7);
+    for (block, outputs) in [(2, 1), (8, 70), (26, 5), (32, 67), (96, 3)] {
+        let (rotation, inputs) = (Rotation::new(block).unwrap(), 2 * block);
+        let x = rng.vec(inputs, Rng::gaussian);
+        let rotated = everywhere(|cpu| rotation.rotate_rows(cpu, &x).unwrap());
+        let dot = |a: &[f32], b: &dyn Fn(usize) -> f32| -> f64 {
+            a.iter().enumerate().map(|(at, &a)| f64::from(a) * f64::from(b(at))).sum()
+        };
+        for (at, &value) in rotated.iter().enumerate() {
+            let wanted = dot(&x[at / block * block..][..block], &|row| {
+                rotation.matrix()[row * block + at % block]
+            });
+            assert!((f64::from(value) - wanted).abs() < 1e-5, "{block}");
+        }
+        let reach = (2.0 / block as f32).sqrt() * (1.0 + 1e-6);
+        assert!(rotation.matrix().iter().all(|entry| entry.abs() <= reach));
+
+        let w = rng.vec(inputs * outputs, Rng::gaussian);
+        for (shape, axis) in [([outputs, inputs], 0), ([inputs, outputs], 1)] {
+            let weights = Weights::new(&w, Axis::of(&shape, axis).unwrap()).unwrap();
+            let turned = everywhere(|cpu| rotation.rotate_weights(cpu, weights).unwrap());
+            for output in 0..outputs {
+                let at = |input| {
+                    if axis == 0 { output * inputs + input } else { input * outputs + output }
+                };
+                let (before, after) =
+                    (dot(&x, &|input| w[at(input)]), dot(&rotated, &|input| turned[at(input)]));
+                assert!((before - after).abs() < 1e-4, "{block} {axis}");
+            }
+        }
+    }
+    let (cpu, rotation) = (Cpu::detect(), Rotation::new(4).unwrap());
+    assert!(Rotation::new(1).is_err() && rotation.rotate_rows(cpu, &[0.0; 6]).is_err());
+    assert!(rotation.rotate_weights(cpu, by_output(&[0.0; 12], 2)).is_err());
 }

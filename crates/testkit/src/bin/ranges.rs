@@ -5,7 +5,9 @@
 
 use anyhow::Result;
 use gi_intrinsics::{Cpu, bf16, f16};
-use qcalib::layer::{Hessian, InputScale, Moments, Rounder, Smoother, Weights, bias_correction};
+use qcalib::layer::{
+    Hessian, InputScale, Moments, Rotation, Rounder, Smoother, Weights, bias_correction,
+};
 use qcalib::{
     Axis, ChannelCollector, Collector, Filter, FirstBin, Float, Grid, Histogram, Meter, Method,
     Range, Rounding,
@@ -46,7 +48,8 @@ fn round_a_layer(cpu: Cpu) -> Result<()> {
     let rounder = Rounder::new(Grid::I8_SYMMETRIC).bound_pairs(1).search(true);
     let rounded = rounder.against::<i8>(cpu, weights, &hessian)?;
     let bias = bias_correction(cpu, weights, &rounded.restore(), &hessian[0].mean())?;
-    println!("layer\n  {:?}\n  {rounded:?}\n  {bias:?}", smoother.choose(cpu));
+    let rotated = Rotation::new(inputs / 2)?.rotate_weights(cpu, weights)?;
+    println!("layer\n  {:?}\n  {rounded:?}\n  {bias:?}\n  {rotated:?}", smoother.choose(cpu));
     Ok(())
 }
 
