@@ -19,6 +19,7 @@ from report import Report
 HEADER = ["", "as run", "as meant", "top-1", "speed", "size", "CPU s", "peak MB", "printed"]
 # In a line of flags, where the calibration feeds go.
 FEEDS = "FEEDS"
+TECHNIQUES = ["rotation", "smoothing", "gptq", "bias-correction", "row-scales", "cheap-steps"]
 
 # What the sample must reach. Only the float model's own arithmetic may part the two SQNRs.
 SAMPLE_SQNR, SAMPLE_TOP1, SAMPLE_SIZE, PRINTED_WITHIN = 25, 0.98, 0.33, 1
@@ -28,7 +29,13 @@ def int8(options: Options, report: Report) -> None:
     for name in options.models or INT8_MODELS:
         model = onnx.load(options.subject(name).model, load_external_data=False)
         rivals = [*peers.STATIC, *(peers.DYNAMIC if peers.is_transformer(model) else [])]
-        hold(options, report, name, [f"--data {FEEDS} --fast", f"--data {FEEDS}"], rivals)
+        hold(options, report, name, [f"--data {FEEDS} --fast", f"--data {FEEDS}", ""], rivals)
+
+
+def techniques(options: Options, report: Report) -> None:
+    lines = [f"--data {FEEDS}", *(f"--data {FEEDS} --without {name}" for name in TECHNIQUES)]
+    for name in options.models or INT8_MODELS:
+        hold(options, report, name, lines, [])
 
 
 def int4(options: Options, report: Report) -> None:

@@ -12,6 +12,7 @@ from report import Report
 # Each part's module is imported only when it is run, since they need different packages.
 PARTS = {
     "int8": ("contest", "int8"),
+    "techniques": ("contest", "techniques"),
     "int4": ("contest", "int4"),
     "openvino": ("contest", "openvino"),
     "sample": ("contest", "sample"),

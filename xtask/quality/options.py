@@ -7,7 +7,7 @@ from feeds import Subject
 
 ROOT = Path(__file__).parents[2]
 SAMPLE = "digits"
-INT8_MODELS = ["resnet18", "minilm", "distilbert", "dinov2", "ppocr-det"]
+INT8_MODELS = ["resnet18", "resnet50", "minilm", "distilbert", "dinov2", "ppocr-det"]
 
 
 @dataclass(frozen=True)

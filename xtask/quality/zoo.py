@@ -104,10 +104,10 @@ def first_output(inner: Any, example: Feed, **fixed: object) -> Any:
     return FirstOutput()
 
 
-def resnet18(path: Path, example: Feed) -> None:
+def from_timm(name: str, path: Path, example: Feed) -> None:
     import timm
 
-    export(timm.create_model("resnet18.a1_in1k", pretrained=True), path, example, "batch")
+    export(timm.create_model(name, pretrained=True), path, example, "batch")
 
 
 def minilm(path: Path, _example: Feed) -> None:
@@ -137,7 +137,8 @@ def ppocr_det(path: Path, _example: Feed) -> None:
 
 
 MODELS = {
-    "resnet18": Model(resnet18, photo),
+    "resnet18": Model(partial(from_timm, "resnet18.a1_in1k"), photo),
+    "resnet50": Model(partial(from_timm, "resnet50.a1_in1k"), photo),
     "minilm": Model(minilm, text(MINILM, "token_type_ids")),
     "distilbert": Model(
         partial(text_model, "AutoModelForSequenceClassification", DISTILBERT), text(DISTILBERT)

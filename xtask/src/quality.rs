@@ -50,8 +50,10 @@ pub(crate) struct Args {
 
 #[derive(Clone, Copy, ValueEnum)]
 pub(crate) enum Part {
-    /// Five real models in int8, beside ONNX Runtime's and NNCF's
+    /// Real models in int8, beside ONNX Runtime's and NNCF's
     Int8,
+    /// The same models with each technique turned off in turn
+    Techniques,
     /// A language model in int4, beside ONNX Runtime's
     Int4,
     /// The `openvino` form in OpenVINO, beside NNCF's

@@ -13,6 +13,8 @@ mod given;
 #[cfg(feature = "model")]
 mod model;
 mod model_args;
+#[cfg(feature = "model")]
+mod model_table;
 mod quantize_args;
 mod running;
 mod shared_args;

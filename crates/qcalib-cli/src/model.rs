@@ -1,21 +1,19 @@
-//! `quantize` and `compare` of ONNX models: their options, and their results as tables.
+//! `quantize` and `compare` of ONNX models: their options.
 
-use std::collections::BTreeMap;
-
-use qcalib_pipeline::text::{counted, decibels, listed, number};
 use qcalib_pipeline::{
-    self as pipeline, CheckedOn, CompareModelsOptions, Error, Job, ModelComparison, OutputFigures,
-    Precision, Quantization, QuantizeOptions, Runtime, Sink, WeightType, read_model,
+    self as pipeline, CompareModelsOptions, Error, Job, Processor, QuantizeOptions, Runtime,
+    WeightType, read_model,
 };
 
 use crate::allocator::keep_freed_memory;
 use crate::args::CompareArgs;
 use crate::given::{Given, flags};
-use crate::model_args::RuntimeName;
+use crate::model_args::{CpuName, RuntimeName};
+use crate::model_table::{comparison, quantization};
 use crate::quantize_args::{QuantizeArgs, WeightsName};
 use crate::running::FeedArgs;
 use crate::shared_args::Format;
-use crate::table::{self, destination, sizes, summarize};
+use crate::table::{destination, summarize};
 
 pub(crate) fn quantize(job: Job, args: QuantizeArgs, given: &Given) -> Result<(), Error> {
     let QuantizeArgs { files, weights, model, running, .. } = args;
@@ -30,6 +28,12 @@ pub(crate) fn quantize(job: Job, args: QuantizeArgs, given: &Given) -> Result<()
         Some(RuntimeName::Openvino) => Runtime::OpenVino,
         Some(RuntimeName::Tensorrt) => Runtime::TensorRt,
     };
+    options.processor = match model.cpu {
+        None | Some(CpuName::Any) => Processor::Any,
+        Some(CpuName::X86Vnni) => Processor::X86Vnni,
+        Some(CpuName::Arm64) => Processor::Arm64,
+    };
+    (options.weights_only, options.without) = (model.weights_only, model.without);
     options.weights = match weights.kind {
         None | Some(WeightsName::Int8) => WeightType::Int8,
         Some(WeightsName::Int4) => WeightType::Int4,
@@ -63,67 +67,4 @@ pub(crate) fn compare(job: Job, args: CompareArgs) -> Result<(), Error> {
     (options.run, options.output) = (args.running.run(), Some(destination(args.output)));
     keep_freed_memory();
     pipeline::compare_models(job, &options).map(drop)
-}
-
-fn quantization(result: &Quantization, sink: &mut Sink) -> Result<(), Error> {
-    let runs = counted(result.runs, "feed");
-    let mut footer = vec![sizes(result.bytes_before, result.bytes_after)];
-    footer.push(match result.checked_on {
-        Some(CheckedOn::Calibration) => {
-            format!("figures are from the calibration data, {runs}: --check takes others")
-        }
-        Some(_) => format!("figures are from the --check data, {runs}"),
-        None => "the result was not run: --check takes feeds to run it on".into(),
-    });
-    let mut alike = BTreeMap::<_, Vec<_>>::new();
-    for layer in &result.layers {
-        let form = match (layer.weights, layer.activations) {
-            (Precision::Float, _) => "in float".into(),
-            (weights, Precision::Float) => format!("in float with {} weights", weights.name()),
-            _ => String::from("in int8"),
-        };
-        alike.entry((layer.reason.as_deref(), form)).or_default().push(&layer.name);
-    }
-    footer.extend(alike.into_iter().map(|((reason, form), names)| {
-        let layers = counted(names.len(), "layer");
-        reason.map_or(format!("{layers} {form}"), |why| {
-            format!("{layers} {form} ({why}): {}", listed(names))
-        })
-    }));
-    outputs(&result.outputs, &footer, sink)
-}
-
-fn comparison(result: &ModelComparison, sink: &mut Sink) -> Result<(), Error> {
-    let mut footer = vec![format!(
-        "{}, on {}",
-        sizes(result.bytes_before, result.bytes_after),
-        counted(result.runs, "feed")
-    )];
-    if !result.parting.is_empty() {
-        footer.extend([String::new(), "The models part at:".into()]);
-        footer.extend(
-            result.parting.iter().map(|(name, sqnr)| format!("{:>9}  {name}", decibels(*sqnr))),
-        );
-    }
-    outputs(&result.outputs, &footer, sink)
-}
-
-fn outputs(outputs: &[OutputFigures], footer: &[String], sink: &mut Sink) -> Result<(), Error> {
-    let rows = outputs.iter().map(|output| {
-        let [sqnr, cosine, kld] = [
-            output.sqnr.map(decibels),
-            output.cosine.map(|x| format!("{x:.6}")),
-            output.kld.map(number),
-        ]
-        .map(|figure| figure.unwrap_or("-".into()));
-        [output.name.clone(), sqnr, cosine, format!("{:.1}%", 100.0 * output.top1), kld]
-    });
-    if outputs.is_empty() {
-        table::lines(sink, footer)
-    } else if outputs.iter().any(|output| output.kld.is_some()) {
-        table::write(sink, ["output", "SQNR", "cosine", "top-1", "KLD"], rows, footer)
-    } else {
-        let rows = rows.map(|[name, sqnr, cosine, top1, _]| [name, sqnr, cosine, top1]);
-        table::write(sink, ["output", "SQNR", "cosine", "top-1"], rows, footer)
-    }
 }

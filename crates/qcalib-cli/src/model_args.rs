@@ -3,22 +3,29 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
+use qcalib_pipeline::Technique;
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "An ONNX model")]
 pub(crate) struct ModelArgs {
     /// Files or folders of inputs to calibrate on: arrays, photos, sound or text. Without them,
-    /// only weights are quantized
+    /// only matrix products run in integers
     #[arg(long, value_name = "FEEDS", num_args = 1..)]
     pub(crate) data: Vec<PathBuf>,
-    /// Other inputs to check the result on [default: --data]
+    /// Other inputs to check the result on [default: a quarter of --data, which is held out]
     #[arg(long, value_name = "FEEDS", num_args = 1..)]
     pub(crate) check: Vec<PathBuf>,
     /// Who will run the result [default: onnxruntime]
     #[arg(long, value_enum)]
     pub(crate) runtime: Option<RuntimeName>,
-    /// Leave layers in float until the worst output has this SQNR, or fail; 0 turns the search off
-    /// [default for int8: 20, with a warning if it is missed]
+    /// The CPUs that will run the result [default: any]
+    #[arg(long, value_enum)]
+    pub(crate) cpu: Option<CpuName>,
+    /// Store weights in 8 bits, but multiply in float: smaller, and no faster
+    #[arg(long)]
+    pub(crate) weights_only: bool,
+    /// Leave layers in float until the worst output has this fidelity, or fail; 0 writes whatever
+    /// comes [default: 20; with --fast or int4, only noise is refused]
     #[arg(long, value_name = "DB", allow_negative_numbers = true)]
     pub(crate) min_sqnr: Option<f64>,
     /// Leave alone the nodes whose whole name or operator matches; may be repeated
@@ -30,6 +37,25 @@ pub(crate) struct ModelArgs {
     /// Also write a page with the layers ranked by their effect on the outputs
     #[arg(long, value_name = "FILE.html")]
     pub(crate) report: Option<PathBuf>,
+    /// Leave techniques out, to see what they buy
+    #[arg(long, hide = true, value_delimiter = ',', value_parser = technique)]
+    pub(crate) without: Vec<Technique>,
+}
+
+fn technique(name: &str) -> Result<Technique, String> {
+    let found = Technique::ALL.into_iter().find(|(_, known)| *known == name);
+    let all = || format!("expected one of {}", Technique::ALL.map(|(_, name)| name).join(", "));
+    found.map(|(technique, _)| technique).ok_or_else(all)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub(crate) enum CpuName {
+    /// Right on every CPU, and priced for x86 without VNNI
+    Any,
+    /// x86 with VNNI; the result may saturate on other x86 CPUs
+    X86Vnni,
+    /// 64-bit Arm; the result may saturate on x86 without VNNI
+    Arm64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]

@@ -79,6 +79,16 @@ pub enum Error {
     /// This crate panicked, which no model should make it do.
     #[error("a fault in qcalib, not in the model: {0}. Please report it")]
     Internal(String),
+    /// Folding constants and normalisations has changed the outputs, before anything was rounded.
+    #[error(
+        "with its constants folded, the float model agrees with itself to only {fidelity:.1} dB: it \
+         is too sensitive to be quantized, or this is a fault in qcalib"
+    )]
+    #[non_exhaustive]
+    Rewritten {
+        /// Of the worst output.
+        fidelity: f64,
+    },
     /// The program was built without the runner that was asked for.
     #[error("this runner needs a build with qcalib-onnx's feature `{0}`")]
     NoRunner(&'static str),

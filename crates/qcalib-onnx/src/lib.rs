@@ -7,9 +7,13 @@
     allow(dead_code, unused_imports, unused_macros)
 )]
 
+#[cfg(feature = "builtin")]
+mod check;
 mod element;
 mod error;
 mod file;
+#[cfg(feature = "builtin")]
+mod forms;
 mod graph;
 mod model;
 #[cfg(feature = "builtin")]
@@ -20,6 +24,8 @@ mod proto;
 #[cfg(feature = "builtin")]
 #[doc(hidden)]
 pub mod quantize;
+#[cfg(feature = "builtin")]
+mod rules;
 mod runner;
 mod tensor;
 mod window;

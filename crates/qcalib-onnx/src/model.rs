@@ -127,6 +127,12 @@ impl Model {
         })
     }
 
+    /// The outputs of `ZipMap` nodes, which are no tensors, and which no runner has to make.
+    pub(crate) fn maps(&self) -> HashSet<&str> {
+        let nodes = self.proto().main().node.iter().filter(|node| node.op_type() == "ZipMap");
+        nodes.flat_map(NodeProto::outputs).collect()
+    }
+
     /// `proto` has a graph, and holds all of its weights.
     pub(crate) fn new(proto: ModelProto, files: Vec<PathBuf>) -> Self {
         let graph = proto.main();

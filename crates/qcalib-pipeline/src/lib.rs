@@ -47,7 +47,8 @@ pub use job::{Job, Progress};
 #[cfg(feature = "model")]
 pub use model::{
     CheckedOn, CompareModelsOptions, LayerResult, ModelComparison, OutputFigures, Precision,
-    Quantization, QuantizeOptions, Runtime, WeightType, compare_models, quantize,
+    Processor, Quantization, QuantizeOptions, Runtime, Technique, WeightType, compare_models,
+    quantize,
 };
 pub use output::{Destination, Render};
 pub use qcalib::{Backend, Cpu, Method, Range};

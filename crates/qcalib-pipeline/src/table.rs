@@ -10,18 +10,18 @@ use crate::text::{counted, decibels, number, percent, printable};
 const TERMINAL_WIDTH: u16 = 100;
 
 /// The first column holds names. It wraps on a terminal; anywhere else, a row is one line.
-pub fn write<const N: usize>(
+pub fn write<'a>(
     sink: &mut Sink,
-    header: [&str; N],
-    rows: impl Iterator<Item = [String; N]>,
+    header: impl IntoIterator<Item = &'a str>,
+    rows: impl Iterator<Item = impl IntoIterator<Item = String>>,
     footer: &[String],
 ) -> Result<(), Error> {
     let mut table = Table::new();
-    table.load_preset(presets::NOTHING).set_header(header);
+    table.load_preset(presets::NOTHING).set_header(Vec::from_iter(header));
     if sink.is_terminal() {
         table.set_content_arrangement(ContentArrangement::Dynamic).set_width(TERMINAL_WIDTH);
     }
-    table.add_rows(rows.map(|row| row.map(|cell| printable(&cell))));
+    table.add_rows(rows.map(|row| Vec::from_iter(row.into_iter().map(|cell| printable(&cell)))));
     for (index, column) in table.column_iter_mut().enumerate() {
         if index == 0 {
             column.set_padding((0, 0));

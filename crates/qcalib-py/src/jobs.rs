@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use qcalib_pipeline::{
     self as pipeline, CalibrateOptions, CheckpointOptions, CheckpointWeights, CollectOptions,
     CompareJob, CompareModelsOptions, CompareOptions, CompressOptions, Destination, Layout, Method,
-    QuantizeJob, QuantizeOptions, RangeFormat, Runtime, Sink, WeightType, table,
+    Processor, QuantizeJob, QuantizeOptions, RangeFormat, Runtime, Sink, WeightType, table,
 };
 
 use crate::error::{Result, value_error};
@@ -88,6 +88,8 @@ fn quantize_model(
         ("openvino", Runtime::OpenVino),
         ("tensorrt", Runtime::TensorRt),
     ];
+    let cpus =
+        [("any", Processor::Any), ("x86-vnni", Processor::X86Vnni), ("arm64", Processor::Arm64)];
     let types = [("int8", WeightType::Int8), ("int4", WeightType::Int4)];
     let machine = Machine::new(&keywords)?;
     let mut options = QuantizeOptions::new(input.read(py)?, output);
@@ -98,6 +100,8 @@ fn quantize_model(
     }
     options.runtime = keywords.choose("runtime", &runtimes)?.unwrap_or_default();
     options.weights = keywords.choose("weights", &types)?.unwrap_or_default();
+    options.processor = keywords.choose("cpu", &cpus)?.unwrap_or_default();
+    options.weights_only = keywords.take_or_default("weights_only")?;
     options.block = keywords.take("block")?;
     options.min_sqnr = keywords.take("min_sqnr")?;
     options.keep_float = keywords.take_or_default("keep_float")?;

@@ -168,21 +168,23 @@ def residual_block(g: Graph) -> None:
 
 def saturation(g: Graph) -> None:
     """Uses all 8 bits of every weight, so that two u8 x s8 products overflow i16 on x86 without
-    VNNI.
+    VNNI. Positions differ in size and outputs in sign, or the outputs would be all offset and their
+    layers would be left in float.
     """
 
     def high(rng: np.random.Generator, shape: list[int]) -> Array:
-        return rng.uniform(0.8, 1, shape)
+        sizes = rng.uniform(0.4, 1, [shape[0], 1, *shape[2:]])
+        return sizes * rng.uniform(0.8, 1, shape)
+
+    def weights(*shape: int) -> Array:
+        return g.rng.uniform(0.8, 1, shape)
 
     image, x = g.input("image", "batch", 32, 8, 8, draw=high), g.input("x", "rows", 192, draw=high)
-    g.output(
-        g.op("Conv", image, high(g.rng, [64, 32, 3, 3]), out="convolved", kernel_shape=[3, 3]),
-        "batch",
-        64,
-        6,
-        6,
-    )
-    g.output(g.op("MatMul", x, high(g.rng, [192, 96]), out="multiplied"), "rows", 96)
+    kernels = weights(64, 32, 3, 3) * np.resize([1, -1], (64, 1, 1, 1))
+    convolved = g.op("Conv", image, kernels, out="convolved", kernel_shape=[3, 3])
+    g.output(convolved, "batch", 64, 6, 6)
+    matrix = weights(192, 96) * np.resize([1, -1], 96)
+    g.output(g.op("MatMul", x, matrix, out="multiplied"), "rows", 96)
 
 
 def attention_mask(g: Graph) -> None:

@@ -107,7 +107,10 @@ fn every_form_gives_the_same_inputs() {
 #[test]
 fn a_first_axis_that_is_no_batch_is_not_cut() {
     let (work, expected) = with_samples();
-    work.write("m.onnx", model("sequence")).save("stack", &[("x", &stack(3)), ("y", &stack(2))]);
+    let graph = Graph::new().input("x", FLOAT, "batch,3").input("y", FLOAT, "batch,2");
+    let graph = graph.node("Softmax", "y", "mixed").int("axis", 0).output("mixed", FLOAT, "*");
+    work.write("m.onnx", showing(graph, &["x"]))
+        .save("stack", &[("x", &stack(3)), ("y", &stack(2))]);
     assert_eq!(seen(&work, "stack"), (expected, json!([1, 6.0, 6.0])));
 }
 

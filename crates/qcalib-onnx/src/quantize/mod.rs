@@ -1,26 +1,28 @@
-//! Rewrites a float model by a plan. It knows operators, and what each runtime fuses, but not how
-//! the plan was chosen.
+//! An ONNX model as the planner's subject: it is prepared, its sites are found, and a plan is
+//! written into it.
 //!
 //! This is the seam to `qcalib-pipeline`, which requires this crate's exact version. It is no part
 //! of the stable API.
 
-mod channels;
-mod cost;
-mod edit;
 mod find;
-mod flow;
-mod layer;
-mod network;
-mod placement;
-mod plan;
+mod groups;
+mod halves;
+mod links;
 mod prepare;
+mod prepared;
 mod probe;
 mod rescale;
+mod subject;
+mod survey;
+mod ties;
 mod write;
 
-pub use channels::Group;
-pub use layer::{Kind, Layer, Window};
-pub use network::Network;
-pub use placement::Layout;
-pub use plan::{Codes, Input, LayerPlan, Plan, Runtime};
+pub use find::Unclaimed;
 pub use prepare::{node_labels, prepare};
+pub use prepared::Prepared;
+pub use subject::OnnxSubject;
+
+pub use crate::check::{
+    Feeds, Figures, Reference, Runs, is_batch_axis, mask_value_of_real_positions, parting,
+    session_of_outputs,
+};

@@ -1,108 +1,144 @@
 //! Divides the channels of groups of tensors by factors, and multiplies their readers' weights.
 
 use std::collections::{BTreeMap, HashMap};
-use std::mem::take;
 
-use super::channels::{Divided, Group};
-use super::edit::{Editor, rename};
-use super::find;
-use super::flow::Flow;
-use super::network::Network;
-use crate::element::Element;
+use super::groups::{Divided, Traced};
+use super::prepared::Prepared;
 use crate::error::Result;
+use crate::forms::Slot;
+use crate::graph::{Index, Names, rename, rewrite};
 use crate::model::Model;
 use crate::proto::NodeProto;
-use crate::tensor::Tensor;
 
-impl Network {
-    /// A network with the same outputs and layers. Tensors whose values change get new names.
-    ///
-    /// # Errors
-    /// If a stored tensor is damaged.
-    pub fn rescaled(&self, groups: &[(Group, Vec<f32>)]) -> Result<Self> {
-        let _span = tracing::info_span!("rescale").entered();
-        let (flow, mut proto) = (self.flow(), self.model.proto().clone());
-        let (mut editor, mut nodes) = (Editor::of(proto.main()), take(&mut proto.main_mut().node));
-        let (mut shapes, mut names) = (self.shapes.clone(), HashMap::new());
-        let mut changed = Constants::new();
-        let mut multiplies = HashMap::new();
-        for (group, factors) in groups {
-            let inverses: Vec<f32> = factors.iter().map(|factor| factor.recip()).collect();
-            for (&place, &divided) in &group.divided {
-                let (shape, values) = constant(&mut changed, &flow, place)?;
-                match divided {
-                    Divided::Weights(axis) => scale(values, &shape[axis + 1..], &inverses),
-                    Divided::List(after) => {
-                        if let [value] = values[..] {
-                            let before = shape.len().saturating_sub(after + 1);
-                            *shape =
-                                [vec![1; before], vec![group.channels], vec![1; after]].concat();
-                            *values = vec![value; group.channels];
-                        }
-                        scale(values, &[], &inverses);
-                    }
-                }
-            }
-            let readers = group.readers.iter().map(|&index| &self.layers[index]);
-            let readers: Vec<_> =
-                readers.filter_map(|layer| Some((layer.node()?, layer))).collect();
-            for &(node, layer) in &readers {
-                let (shape, values) = constant(&mut changed, &flow, (node, 1))?;
-                let (after, slab) = (&shape[2 - layer.output_axis..], values.len() / layer.groups);
-                let of_groups = factors.chunks(group.channels / layer.groups);
-                values.chunks_mut(slab).zip(of_groups).for_each(|(w, own)| scale(w, after, own));
-            }
-            for (tensor, &axis) in &group.tensors {
-                let new = editor.fresh(&format!("{tensor}_smoothed"));
-                shapes.insert(new.clone(), self.shapes[tensor].clone());
-                if group.is_folded {
-                    names.insert(tensor.clone(), new);
-                    continue;
-                }
-                let after = self.shapes[tensor].len() - 1 - axis;
-                let shape = [vec![group.channels], vec![1; after]].concat();
-                let list = editor.floats(&format!("{tensor}_factors"), &shape, inverses.clone());
-                readers.iter().for_each(|&(node, _)| nodes[node].input[0].clone_from(&new));
-                let multiply = NodeProto::new("Mul", &[tensor, &list], &[&new]);
-                multiplies.insert(readers[0].0, multiply);
-            }
-        }
-        for ((node, slot), (shape, values)) in changed {
-            let wish = format!("{}_smoothed", nodes[node].input[slot]);
-            nodes[node].input[slot] =
-                editor.constant(&wish, &Tensor::new(Element::F32, &shape, values));
-        }
-        for (index, node) in nodes.into_iter().enumerate() {
-            multiplies.remove(&index).into_iter().chain([node]).for_each(|node| editor.push(node));
-        }
-        let graph = proto.main_mut();
-        graph.value_info.retain(|info| !names.contains_key(info.name()));
-        editor.finish(graph);
-        rename(&mut graph.node, &names);
+/// A node's own copy of a constant.
+struct Constant {
+    shape: Vec<usize>,
+    values: Vec<f32>,
+}
 
-        let mut layers = find::layers(graph, &self.kept)?;
-        layers.iter_mut().zip(&self.layers).for_each(|(new, old)| new.name.clone_from(&old.name));
-        let (model, kept) = (Model::new(proto, self.model.files().into()), self.kept.clone());
-        Ok(Self { model, layers, shapes, kept, ..*self })
+/// The constants that change.
+struct Changes<'a> {
+    index: Index<'a>,
+    constants: BTreeMap<Slot, Constant>,
+}
+
+/// A model with the same outputs and sites. Tensors whose values change get new names.
+pub(super) fn rescaled(
+    prepared: &Prepared,
+    groups: &[(&Traced, &[f32])],
+    idle_inputs: &[String],
+) -> Result<Prepared> {
+    let _span = tracing::info_span!("rescale").entered();
+    let mut changes = Changes { index: prepared.index(), constants: BTreeMap::new() };
+    let (mut survey, mut names) =
+        (prepared.survey.clone(), Names::of(prepared.model.proto().main()));
+    let mut renamed = HashMap::new();
+    // By the node that reads it: the constant that multiplies an input which nothing before can divide.
+    let mut multiplied = HashMap::new();
+    for &(Traced { group, divided }, factors) in groups {
+        let inverses = Vec::from_iter(factors.iter().map(|factor| factor.recip()));
+        for (&slot, &how) in divided {
+            changes.constant(slot)?.scale_outputs(how, &inverses);
+        }
+        for &site in &group.readers {
+            let (layer, groups) = (&prepared.layers[site], prepared.network.sites[site].groups);
+            let weights = changes.constant(Slot { node: layer.node, input: layer.weight_slot })?;
+            weights.scale_inputs(1 - layer.output_axes.start, groups, factors);
+        }
+        for (tensor, &axis) in &group.tensors {
+            if group.is_folded {
+                let new = names.fresh(&format!("{tensor}_smoothed"));
+                survey.copy(tensor, &new);
+                renamed.insert(tensor.clone(), new);
+                continue;
+            }
+            let later_axes = survey.shape(tensor).map_or(0, |shape| shape.len() - 1 - axis);
+            let shape = [vec![group.channels], vec![1; later_axes]].concat();
+            for &site in &group.readers {
+                multiplied.insert(
+                    prepared.layers[site].node,
+                    Constant { shape: shape.clone(), values: inverses.clone() },
+                );
+            }
+        }
+    }
+
+    let mut proto = prepared.model.proto().clone();
+    let graph = proto.main_mut();
+    rename(&mut graph.node, &renamed);
+    rewrite(graph, &mut |editor, at, mut node: NodeProto| {
+        for (input, name) in node.input.iter_mut().enumerate() {
+            if let Some(Constant { shape, values }) =
+                changes.constants.remove(&Slot { node: at, input })
+            {
+                *name = editor.floats(&format!("{name}_smoothed"), &shape, values);
+            }
+        }
+        if let Some(Constant { shape, values }) = multiplied.remove(&at) {
+            let input = node.input[0].clone();
+            node.input[0] = editor.once(format!("{input} smoothed"), |editor| {
+                let inverses = editor.floats(&format!("{input}_factors"), &shape, values);
+                editor.node("Mul", &[&input, &inverses], &format!("{input}_smoothed"))
+            });
+            survey.copy(&input, &node.input[0]);
+        }
+        editor.push(node);
+        Ok(())
+    })?;
+
+    let model = Model::new(proto, prepared.model.files().into());
+    let mut rescaled =
+        Prepared::new(model, prepared.kept.clone(), prepared.dialect, prepared.was_half)?;
+    for (new, old) in rescaled.network.sites.iter_mut().zip(&prepared.network.sites) {
+        // A node without a name goes by its output's, and what the plan assumes must still hold.
+        (new.name, new.untouchable, new.tie) = (old.name.clone(), old.untouchable.clone(), old.tie);
+    }
+    rescaled.describe(survey, idle_inputs);
+    Ok(rescaled)
+}
+
+impl Changes<'_> {
+    fn constant(&mut self, slot: Slot) -> Result<&mut Constant> {
+        let name = &self.index.nodes[slot.node].input[slot.input];
+        let tensor = self.index.stored[name.as_str()].to_tensor()?;
+        let copy = || Constant {
+            shape: tensor.shape().into(),
+            values: tensor.as_floats().unwrap_or_default().into(),
+        };
+        Ok(self.constants.entry(slot).or_insert_with(copy))
     }
 }
 
-type Constants = BTreeMap<(usize, usize), (Vec<usize>, Vec<f32>)>;
+impl Constant {
+    fn scale_outputs(&mut self, how: Divided, factors: &[f32]) {
+        match how {
+            Divided::Weights { axis } => scale(&mut self.values, &self.shape[axis + 1..], factors),
+            Divided::List { later_axes } => {
+                if let [value] = self.values[..] {
+                    let earlier_axes = self.shape.len().saturating_sub(later_axes + 1);
+                    self.shape =
+                        [vec![1; earlier_axes], vec![factors.len()], vec![1; later_axes]].concat();
+                    self.values = vec![value; factors.len()];
+                }
+                scale(&mut self.values, &[], factors);
+            }
+        }
+    }
 
-/// The shape and values of a node's own copy of a constant.
-fn constant<'a>(
-    changed: &'a mut Constants,
-    flow: &Flow,
-    (node, slot): (usize, usize),
-) -> Result<&'a mut (Vec<usize>, Vec<f32>)> {
-    let tensor = flow.stored[flow.nodes[node].input[slot].as_str()].to_tensor()?;
-    let copy = || (tensor.shape().to_vec(), tensor.as_floats().unwrap_or_default().to_vec());
-    Ok(changed.entry((node, slot)).or_insert_with(copy))
+    /// Of weights with their input channels along `axis`. Each group reads channels of its own.
+    fn scale_inputs(&mut self, axis: usize, groups: usize, factors: &[f32]) {
+        let group_len = self.values.len() / groups;
+        for (weights, factors) in
+            self.values.chunks_mut(group_len).zip(factors.chunks(factors.len() / groups))
+        {
+            scale(weights, &self.shape[axis + 1..], factors);
+        }
+    }
 }
 
-/// Multiplies by a factor for each index of the axis that comes before the extents `after`.
-fn scale(values: &mut [f32], after: &[usize], factors: &[f32]) {
-    match after.iter().product() {
+/// Multiplies by a factor for each index of the axis that comes before the `later` extents.
+fn scale(values: &mut [f32], later: &[usize], factors: &[f32]) {
+    match later.iter().product() {
         1 => values.chunks_mut(factors.len()).for_each(|row| {
             row.iter_mut().zip(factors).for_each(|(value, factor)| *value *= factor);
         }),

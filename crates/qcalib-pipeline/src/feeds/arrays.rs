@@ -41,7 +41,7 @@ impl ArrayRuns {
         wanted: &[&Port],
         skipped: &mut Skipped,
     ) -> Result<Self> {
-        let (mut records, mut total, mut scratch, mut cut) = (Vec::new(), 0, None, None);
+        let (mut records, mut total, mut scratch) = (Vec::new(), 0, None);
         let described = listed(bundles.iter().map(|bundle| bundle.origin.display()));
         for bundle in bundles {
             job.check_cancelled()?;
@@ -52,7 +52,7 @@ impl ArrayRuns {
                 skipped.insert(origin.display().to_string(), "holds no values".into());
                 continue;
             }
-            cut = matching.cut(&mut fits).or(cut);
+            matching.cut(&mut fits);
             let runs = matching.runs(&fits)?;
             for (index, fit) in fits.iter_mut().enumerate() {
                 if fit.runs > 1 && fit.array.byte_len() > SMALL_STACK_BYTES {
@@ -66,13 +66,6 @@ impl ArrayRuns {
             total += runs;
         }
         ensure!(total > 0, "{described}: the feeds are empty");
-        if let (Some(size), None) = (cut, matching.batch_size) {
-            job.note(format_args!(
-                "took the first axis for a stack of samples, and ran {size} at a time: \
-                 --batch-size sets another number"
-            ));
-        }
-
         let fits = || records.iter().flat_map(|record| &record.fits);
         let groups = if fits().all(|fit| matches!(fit.form, Form::Sample | Form::Scalar)) {
             let size = fits().find_map(|fit| fixed(&fit.port, 0));

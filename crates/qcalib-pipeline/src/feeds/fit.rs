@@ -4,7 +4,7 @@ use qcalib::Cpu;
 use qcalib_io::{Array, Kind, Window};
 use qcalib_onnx::{Port, Tensor};
 
-use super::runs::{declared, fixed, is_called, rank};
+use super::runs::{declared, fixed, rank};
 use crate::error::{Context, Error, Result, bail, ensure};
 
 /// An array that feeds an input.
@@ -57,18 +57,6 @@ impl Fit {
         Ok(Self { array, port: port.clone(), shape, runs, form })
     }
 
-    /// Whether nothing that the model declares speaks against its first axis counting samples.
-    pub(super) fn may_be_a_stack(&self) -> bool {
-        let (port, rank) = (&self.port, self.shape.len());
-        let others = ["seq", "time", "len", "token", "frame", "step", "node", "edge", "point"];
-        let is_signal = rank == 1 && port.element.is_float();
-        is_called(port, 0, &["batch"])
-            || port.shape.is_some()
-                && !is_signal
-                && !is_called(port, 0, &others)
-                && !(1..rank).any(|axis| is_called(port, axis, &["batch"]))
-    }
-
     /// Runs a free first axis `size` at a time.
     pub(super) fn cut(&mut self, size: usize) {
         self.runs = self.shape[0].div_ceil(size);
@@ -77,19 +65,29 @@ impl Fit {
 
     /// One that makes a single run goes to every run.
     pub(super) fn read(&self, cpu: Cpu, run: usize) -> Result<Tensor> {
-        let (array, mut shape) = (&self.array, self.shape.clone());
-        let step: usize = shape.iter().product();
+        let step: usize = self.shape.iter().product();
         let start = if self.runs == 1 { 0 } else { run * step };
-        let len = step.min(array.len() - start);
+        let (len, mut shape) = (step.min(self.array.len() - start), self.shape.clone());
         if len < step {
             shape[0] = len / (step / shape[0]);
         }
+        self.read_from(cpu, start, &shape)
+    }
+
+    /// Some rows along the first axis, before it is cut.
+    pub(super) fn read_rows(&self, cpu: Cpu, first: usize, count: usize) -> Result<Tensor> {
+        let row = &self.shape[1..];
+        self.read_from(cpu, first * row.iter().product::<usize>(), &[&[count], row].concat())
+    }
+
+    fn read_from(&self, cpu: Cpu, start: usize, shape: &[usize]) -> Result<Tensor> {
+        let (array, len) = (&self.array, shape.iter().product());
         array.read(&mut Window::default(), start, |reader| {
             let tensor = match self.port.element {
                 element if element.is_float() => {
-                    Tensor::from_floats(&shape, reader.floats(cpu, len)?.to_vec())
+                    Tensor::from_floats(shape, reader.floats(cpu, len)?.to_vec())
                 }
-                element => Tensor::from_integers(element, &shape, reader.integers(len)?),
+                element => Tensor::from_integers(element, shape, reader.integers(len)?),
             };
             tensor.map_err(Error::input).at(|| array)
         })

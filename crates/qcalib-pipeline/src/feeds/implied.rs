@@ -26,8 +26,18 @@ fn past_axis(port: &Port) -> Option<usize> {
     (is_past && axis > 0 && !is_called(port, axis, &["batch"])).then_some(axis)
 }
 
+/// A tensor for each of the model's `ports`: the one that is `given`, or else one that is made.
+pub(super) fn complete(ports: &[Port], given: &Inputs) -> Result<Vec<Tensor>> {
+    let input = |port: &Port| match given.iter().find(|(name, _)| *name == port.name) {
+        Some((_, tensor)) => Ok(tensor.clone()),
+        None if is_implied(port) => make(port, given, ports),
+        None => bail!("the input {} is missing", port.name),
+    };
+    ports.iter().map(input).collect()
+}
+
 /// `port` is implied. `given` are the other inputs of the run, and `ports` all of the model's.
-pub(super) fn make(port: &Port, given: &Inputs, ports: &[Port]) -> Result<Tensor> {
+fn make(port: &Port, given: &Inputs, ports: &[Port]) -> Result<Tensor> {
     let find =
         |word: &str| given.iter().find(|(name, x)| name.contains(word) && x.shape().len() > 1);
     let Some((_, tokens)) = find("input_ids").or(find("embed")).or(find("")) else {

@@ -11,6 +11,7 @@ use qcalib_onnx::Port;
 use super::fit::{Fit, Form};
 use super::implied::is_implied;
 use super::locate::{Located, test_input_number};
+use super::trial::Trial;
 use crate::error::{Result, bail};
 use crate::job::Skipped;
 use crate::text::listed;
@@ -71,6 +72,7 @@ pub(super) struct Matching<'a> {
     pub(super) batch_size: Option<NonZeroUsize>,
     /// Whether other feeds run alongside, whose samples these must keep step with.
     pub(super) has_company: bool,
+    pub(super) trial: &'a Trial<'a>,
 }
 
 impl Matching<'_> {
@@ -118,16 +120,18 @@ impl Matching<'_> {
     }
 
     /// Cuts the arrays whose first axis is free, if that axis counts samples.
-    pub(super) fn cut(&self, fits: &mut [Fit]) -> Option<usize> {
-        let first = fits.iter().find(|fit| fit.form == Form::Free)?;
-        let samples = Some(first.shape[0]).filter(|&samples| samples > 1)?;
-        let is_stack = |fit: &Fit| {
-            fit.form == Form::Scalar
-                || fit.form == Form::Free && fit.shape[0] == samples && fit.may_be_a_stack()
+    pub(super) fn cut(&self, fits: &mut [Fit]) {
+        let first = fits.iter().find(|fit| fit.form == Form::Free);
+        let Some(samples @ 2..) = first.map(|fit| fit.shape[0]) else { return };
+        let has_the_rows = |fit: &Fit| {
+            fit.form == Form::Scalar || fit.form == Form::Free && fit.shape[0] == samples
         };
+        // Beside other feeds, each row goes with one of their samples.
+        let is_stack =
+            || fits.iter().all(has_the_rows) && (self.has_company || self.trial.is_batch(fits));
         let size = match self.batch_size {
             Some(size) => size.get(),
-            None if !fits.iter().all(is_stack) => return None,
+            None if !is_stack() => return,
             None if self.has_company || fits.iter().any(|fit| !fit.port.element.is_float()) => 1,
             None => {
                 let values = fits.iter().map(|fit| fit.array.len() / samples).sum::<usize>();
@@ -136,7 +140,6 @@ impl Matching<'_> {
         };
         let free = fits.iter_mut().filter(|fit| fit.form == Form::Free && fit.shape[0] > 0);
         free.for_each(|fit| fit.cut(size));
-        Some(size)
     }
 
     /// The number of runs, on which all must agree.

@@ -7,6 +7,7 @@ mod fit;
 mod implied;
 mod kinds;
 mod locate;
+mod made_up;
 mod matching;
 mod options;
 #[cfg(feature = "photos")]
@@ -18,7 +19,9 @@ mod sound;
 mod spool;
 #[cfg(feature = "text")]
 mod text;
+mod trial;
 
+pub(crate) use made_up::MadeUp;
 pub use options::{FeedOptions, Preprocess};
 pub(crate) use set::Feeds;
 pub use spool::Spool;

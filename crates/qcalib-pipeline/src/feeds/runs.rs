@@ -22,6 +22,11 @@ pub(super) trait Runs: Send + Sync {
     /// The start of a message about a run.
     fn origin(&self, index: usize) -> Arc<Path>;
 
+    /// Whether this input gets a mask that is made here, with 1 for each token.
+    fn makes_mask(&self, _input: &str) -> bool {
+        false
+    }
+
     /// The files that were read to prepare the samples, such as a tokenizer.
     fn settings_files(&self) -> &[PathBuf] {
         &[]

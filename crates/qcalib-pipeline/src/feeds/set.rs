@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use qcalib_onnx::{Model, Port, Tensor};
+use qcalib_onnx::{Model, Port, RunOptions, Tensor};
 
 use super::arrays::ArrayRuns;
 use super::implied::{self, is_implied};
@@ -13,6 +13,7 @@ use super::locate::Located;
 use super::matching::{Bundle, Matching};
 use super::options::FeedOptions;
 use super::runs::{Runs, fixed, rank};
+use super::trial::{Trial, inverted};
 use crate::error::{Context, Error, Result, bail};
 use crate::job::{Job, Skipped};
 use crate::text::{counted, listed};
@@ -34,6 +35,8 @@ pub(crate) struct Feeds {
     description: String,
     has_photos_or_sound: bool,
     has_text: bool,
+    /// The inputs whose mask is made here and must have 1 for padding, by their index.
+    inverted_masks: Vec<usize>,
 }
 
 /// What some paths hold, with the headers of the arrays read.
@@ -46,8 +49,14 @@ struct Found {
 
 impl Feeds {
     /// Checks every header against the model's inputs. There is at least one run.
-    pub(crate) fn open(job: Job, options: &FeedOptions, model: &Model) -> Result<Self> {
+    pub(crate) fn open(
+        job: Job,
+        options: &FeedOptions,
+        model: &Model,
+        run: &RunOptions,
+    ) -> Result<Self> {
         let _span = tracing::info_span!("open the feeds").entered();
+        let trial = Trial::new(job.cpu, model, run);
         let (ports, model) = (model.inputs(), model.files().first().cloned());
         check(options, ports)?;
         let (parts, paths, skipped, description, has_photos_or_sound, has_text) =
@@ -61,6 +70,7 @@ impl Feeds {
             description,
             has_photos_or_sound,
             has_text,
+            inverted_masks: Vec::new(),
         };
         let data = feeds.find(&options.data, options)?;
 
@@ -79,7 +89,8 @@ impl Feeds {
         let kinds = [data.bundles.len(), data.photos.len(), data.sounds.len(), data.texts.len()];
         let has_company = named.len() + kinds.iter().filter(|&&count| count > 0).count() > 1;
         let batch_size = options.batch_size;
-        let matching = Matching { all: ports, renamed: &renamed, batch_size, has_company };
+        let matching =
+            Matching { all: ports, renamed: &renamed, batch_size, has_company, trial: &trial };
 
         let is_named = |port: &Port| named.iter().any(|(name, _)| **name == port.name);
         let mut open = Vec::from_iter(ports.iter().filter(|port| !is_named(port)));
@@ -117,7 +128,19 @@ impl Feeds {
         if let names @ [_, ..] = &Vec::from_iter(made.map(|port| &port.name))[..] {
             job.note(format_args!("made {}, as for the start of a text", listed(names)));
         }
+        feeds.inverted_masks = feeds.masks_that_mark_padding(&trial)?;
         Ok(feeds)
+    }
+
+    fn masks_that_mark_padding(&self, trial: &Trial) -> Result<Vec<usize>> {
+        let is_made_mask =
+            |&at: &usize| self.parts.iter().any(|part| part.makes_mask(&self.ports[at].name));
+        let mut masks = Vec::from_iter((0..self.ports.len()).filter(is_made_mask));
+        if !masks.is_empty() {
+            let inputs = self.get(0)?;
+            masks.retain(|&mask| trial.marks_padding(&inputs, mask));
+        }
+        Ok(masks)
     }
 
     fn find(&mut self, paths: &[PathBuf], options: &FeedOptions) -> Result<Found> {
@@ -213,13 +236,12 @@ impl Feeds {
 
     /// The inputs of one run, in the model's order.
     pub(crate) fn get(&self, index: usize) -> Result<Vec<Tensor>> {
-        let given = self.given(index)?;
-        let input = |port: &Port| match given.iter().find(|(name, _)| *name == port.name) {
-            Some((_, tensor)) => Ok(tensor.clone()),
-            None => implied::make(port, &given, &self.ports)
-                .at(|| self.origin(index).display().to_string()),
-        };
-        self.ports.iter().map(input).collect()
+        let inputs = implied::complete(&self.ports, &self.given(index)?);
+        let mut inputs = inputs.at(|| self.origin(index).display().to_string())?;
+        for &mask in &self.inverted_masks {
+            inputs[mask] = inverted(&inputs[mask])?;
+        }
+        Ok(inputs)
     }
 
     /// Where a run comes from, as the start of a message.

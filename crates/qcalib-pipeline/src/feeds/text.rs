@@ -188,6 +188,10 @@ fn tokenizer_file(job: Job, options: &FeedOptions, model: Fed) -> Result<PathBuf
 }
 
 impl Runs for TextRuns {
+    fn makes_mask(&self, input: &str) -> bool {
+        self.ports.iter().any(|(port, role)| port.name == input && *role == Role::Mask)
+    }
+
     fn len(&self) -> usize {
         self.groups.len()
     }

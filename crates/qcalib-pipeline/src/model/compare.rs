@@ -1,33 +1,21 @@
 //! The job that tells how far one model's outputs are from another's, and where they part.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 
 use qcalib_io::Sink;
-use qcalib_onnx::{Model, RunOptions, Tensor};
+use qcalib_onnx::quantize::{Reference, Runs, parting};
+use qcalib_onnx::{Model, RunOptions};
 use serde::Serialize;
 
-use super::advice;
-use super::agreement::Agreement;
-use super::options::DEFAULT_FLOOR;
-use super::reference::{Reference, totals};
-use super::result::{OutputFigures, by_name};
-use super::runs::Runs;
-use crate::error::{Context, Error, Result, bail};
-use crate::feeds::FeedOptions;
+use super::result::{OutputFigures, by_name, decibels};
+use super::verdict::under_the_floor;
+use crate::error::{Error, Result, bail};
+use crate::feeds::{FeedOptions, Feeds};
 use crate::job::Job;
 use crate::json::{self, Members, VERSION};
 use crate::output::{Destination, Render};
 use crate::running::{model_name, stored_bytes};
 use crate::text::listed;
-use crate::threads::try_map;
-
-/// The runs in which the tensors inside the models are compared.
-const TRACED_RUNS: usize = 8;
-/// Tensors that agree to this many dB differ only by the order of their sums.
-const SAME: f64 = 90.0;
-/// A tensor is named if it is this many dB below all before it.
-const DROP: f64 = 3.0;
 
 /// What [`compare_models`] is to do.
 #[derive(Clone, Debug)]
@@ -89,6 +77,7 @@ impl ModelComparison {
         }
         #[derive(Serialize)]
         struct Parting {
+            #[serde(serialize_with = "decibels")]
             sqnr: f64,
         }
         let &Self { bytes_before, bytes_after, runs, ref warnings, .. } = self;
@@ -115,22 +104,23 @@ impl ModelComparison {
 pub fn compare_models(job: Job, options: &CompareModelsOptions) -> Result<ModelComparison> {
     let CompareModelsOptions { reference, other, .. } = options;
     check_interface(reference, other)?;
-    let runs = Runs::open(job, &options.data, reference, &options.run)?;
+    let feeds = Feeds::open(job, &options.data, reference, &options.run)?;
+    job.tell("skipped", feeds.skipped());
     let files = reference.files().iter().chain(other.files()).map(PathBuf::as_path);
-    let inputs = Vec::from_iter(files.chain(runs.feeds.paths()));
+    let inputs = Vec::from_iter(files.chain(feeds.paths()));
     let sink = options.output.as_ref().map(|output| output.open(&inputs)).transpose()?;
 
-    let wanted = Reference::record(&runs)?;
-    let outputs = wanted.check(&runs, other)?;
-    let advice = |_: &OutputFigures| {
-        "see where the models part, and keep those nodes in float with `quantize --keep-float`"
-            .into()
-    };
+    let runs = Runs::open(&job, &feeds, reference, &options.run)?;
+    let all = Vec::from_iter(0..runs.len());
+    let figures = Reference::new(&runs, &all)?.figures(other, &all)?;
+    let outputs = Vec::from_iter(figures.into_iter().map(OutputFigures::from));
+    let advice =
+        "see where the models part, and keep those nodes in float with `quantize --keep-float`";
     let comparison = ModelComparison {
         bytes_before: stored_bytes(reference)?,
         bytes_after: stored_bytes(other)?,
         runs: runs.len(),
-        warnings: advice::poor(&outputs, Some(DEFAULT_FLOOR), false, advice),
+        warnings: under_the_floor(&outputs, advice).into_iter().collect(),
         outputs,
         parting: parting(&runs, other)?,
     };
@@ -160,36 +150,4 @@ fn check_interface(reference: &Model, other: &Model) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn parting(runs: &Runs, other: &Model) -> Result<Vec<(String, f64)>> {
-    let theirs: HashSet<_> = other.tensors().collect();
-    let names = Vec::from_iter(runs.original.tensors().filter(|name| theirs.contains(name)));
-    let (first, second) = (runs.session(&runs.original, &names)?, runs.session(other, &names)?);
-    let traced = runs.len().min(TRACED_RUNS);
-    let stage = runs.job.stage("tracing", traced as u64);
-    let of_runs = try_map((0..traced).collect(), |run| {
-        let feed = runs.feed(run)?;
-        let (wanted, mut found) =
-            (runs.blame(run, first.run(&feed.inputs))?, vec![Agreement::default(); names.len()]);
-        let compare = |index: usize, got: Tensor| {
-            if let (Some(a), Some(b)) = (wanted[index].as_floats(), got.as_floats())
-                && wanted[index].shape() == got.shape()
-            {
-                found[index] = Agreement::of_values(
-                    &feed.padding.real(got.shape(), a),
-                    &feed.padding.real(got.shape(), b),
-                );
-            }
-        };
-        second.run_each(&runs.inputs_for(other, &feed), compare).at(|| model_name(other))?;
-        stage.advance(1).map(|()| found)
-    })?;
-    let mut bar = SAME;
-    let is_new_low = |(name, total): (&str, Agreement)| {
-        let sqnr = total.sqnr().filter(|&sqnr| sqnr < bar)?;
-        bar = sqnr - DROP;
-        Some((name.to_owned(), sqnr))
-    };
-    Ok(names.iter().copied().zip(totals(of_runs)).filter_map(is_new_low).collect())
 }

@@ -1,32 +1,22 @@
 //! The jobs that take a whole ONNX model: quantize it, or compare it with another.
 //!
-//! prepare → smooth → observe → round → weigh → search → check → write
+//! read → find sites → observe → plan → write → check
 
-mod advice;
-mod agreement;
-mod channels;
-mod choose;
+mod bridge;
 mod compare;
-mod effects;
-mod fit;
-mod hessians;
-mod ladder;
+mod layers;
 mod options;
-mod padding;
-mod patches;
+mod planned;
 mod quantize;
-mod ranges;
-mod reference;
 mod report;
 mod result;
-mod roles;
-mod runs;
 mod save;
-mod search;
-mod smoothing;
+mod verdict;
 
 pub use compare::{CompareModelsOptions, ModelComparison, compare_models};
 pub use options::{QuantizeOptions, WeightType};
-pub use qcalib_onnx::quantize::Runtime;
+#[doc(hidden)]
+pub use qcalib_plan::Technique;
+pub use qcalib_plan::{Precision, Processor, Runtime};
 pub use quantize::quantize;
-pub use result::{CheckedOn, LayerResult, OutputFigures, Precision, Quantization};
+pub use result::{CheckedOn, LayerResult, OutputFigures, Quantization};

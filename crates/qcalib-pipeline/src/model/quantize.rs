@@ -1,43 +1,39 @@
 //! The job that writes a quantized model.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 
 use qcalib_io::Sink;
-use qcalib_onnx::quantize::{Network, node_labels, prepare};
-use qcalib_onnx::{Element, Model};
+use qcalib_onnx::quantize::{Figures, Prepared, Reference, Runs, node_labels, prepare};
+use qcalib_plan::Split;
 
-use super::choose::{MOST_HELD_OUT, choose};
-use super::fit::{Fitted, Fitter};
 use super::options::QuantizeOptions;
-use super::reference::Reference;
-use super::result::{CheckedOn, Quantization, worst};
-use super::runs::Runs;
+use super::planned::Planned;
+use super::result::{CheckedOn, OutputFigures, Quantization};
 use super::save::save;
-use super::{advice, report, roles, smoothing};
+use super::{layers, report, verdict};
 use crate::error::{Context, Error, Result, bail, ensure};
-use crate::feeds::FeedOptions;
+use crate::feeds::{FeedOptions, Feeds};
 use crate::job::Job;
 use crate::output::commit_all;
 use crate::running::{model_name, stored_bytes};
 use crate::selection::{globs, matches};
-use crate::text::{self, listed};
+use crate::text::{counted, listed};
 
-/// A prepared model's outputs stand for the original's if they are this close, in dB.
-const AS_GOOD: f64 = 70.0;
-
-/// Quantizes an ONNX model, runs the result to see what that cost, and writes it.
+/// Quantizes an ONNX model, runs the result to see what that cost, and writes it if it is good enough.
 ///
-/// The same model, feeds and options give the same bytes, whatever the threads or the order of the
-/// feeds.
+/// The same model, feeds and options give the same bytes, whatever the threads, the order of the
+/// feeds or the feeds to check on.
 pub fn quantize(job: Job, options: &QuantizeOptions) -> Result<Quantization> {
     options.validate()?;
-    let mut network = prepared(options)?;
-    let open = |feeds: &Option<FeedOptions>| {
-        feeds.as_ref().map(|feeds| Runs::open(job, feeds, &options.model, &options.run)).transpose()
+    let prepared = prepared(options)?;
+    let open = |feeds: &FeedOptions| {
+        let feeds = Feeds::open(job, feeds, &options.model, &options.run)?;
+        job.tell("skipped", feeds.skipped());
+        Ok::<_, Error>(feeds)
     };
-    let (data, check) = (open(&options.data)?, open(&options.check)?);
-    let feeds = data.iter().chain(&check).flat_map(|runs| runs.feeds.paths());
+    let data = options.data.as_ref().map(open).transpose()?;
+    let check = options.check.as_ref().map(open).transpose()?;
+    let feeds = data.iter().chain(&check).flat_map(Feeds::paths);
     let inputs = Vec::from_iter(options.model.files().iter().map(PathBuf::as_path).chain(feeds));
     let sink = Sink::open(&options.output, &inputs)?;
     let page = options.report.as_ref().map(|path| Sink::open(path, &inputs)).transpose()?;
@@ -45,56 +41,26 @@ pub fn quantize(job: Job, options: &QuantizeOptions) -> Result<Quantization> {
         return Err(Error::usage("--report and --output name the same file"));
     }
 
-    if let Some(runs) = data.as_ref().or(check.as_ref()) {
-        network.shapes = shapes(runs, &network.model)?;
-    }
-    let mut roles = roles::assign(&network, options);
-    let count = data.as_ref().map_or(0, Runs::len);
-    let spared = if options.fast { 0 } else { (count / 4).min(MOST_HELD_OUT) };
-    let (held_out, fitting) = (Vec::from_iter(0..spared), Vec::from_iter(spared..count));
-    if let Some(data) = data.as_ref().filter(|_| !options.fast) {
-        network = smoothing::smooth(data, &fitting, network, &mut roles, options)?;
-    }
-    let fitter = Fitter { job, network: &network, roles: &roles, options };
-    let (fitted, calibration) = match &data {
-        Some(data) => calibrate(&fitter, data, &fitting)
-            .map(|(fitted, found)| (fitted, Some((data, found))))?,
-        None => {
-            job.note("without --data, only the weights are quantized: the model gets smaller, but no faster");
-            (fitter.without_data()?, None)
-        }
-    };
-    let checking =
-        check.as_ref().map(|runs| Ok::<_, Error>((runs, Reference::record(runs)?))).transpose()?;
-    let mut judges = Vec::from_iter(calibration.into_iter().chain(checking));
-    judges.iter_mut().for_each(|(_, reference)| reference.has_logits = options.blocks().is_some());
-    let outcome = choose(&fitter, &fitted, &judges, &held_out)?;
-
-    let reached = worst(&outcome.outputs);
-    if let Some(floor) = options.min_sqnr.filter(|&floor| floor > 0.0 && reached < floor) {
-        let advice =
-            if options.fast { "Leave out --fast, or lower it" } else { "Lower --min-sqnr" };
-        let (name, reached) = (model_name(&options.model), text::decibels(reached));
-        bail!(
-            "{name}: cannot reach --min-sqnr {floor}: the best was {reached}, and nothing was written. {advice}"
-        );
-    }
-    let (mut written, bytes_after) = save(&outcome.model, sink, &options.output, &inputs)?;
+    let (planned, checked) = plan_and_check(job, prepared, options, data.as_ref(), check.as_ref())?;
+    let outputs = Vec::from_iter(checked.outputs.into_iter().map(OutputFigures::from));
     let mut result = Quantization {
         bytes_before: stored_bytes(&options.model)?,
-        bytes_after,
-        checked_on: check
-            .as_ref()
-            .map(|_| CheckedOn::Check)
-            .or(data.as_ref().map(|_| CheckedOn::Calibration)),
-        runs: judges.last().map_or(0, |(runs, _)| runs.len()),
-        layers: outcome.layers(&fitter, &fitted),
-        outputs: outcome.outputs,
+        bytes_after: 0,
+        speed: planned.speed,
+        checked_on: checked.on,
+        runs: checked.runs,
+        layers: layers::results(&planned, &outputs, &options.target()),
+        outputs,
         warnings: Vec::new(),
     };
-    result.warnings = advice::warnings(&result, options, count);
+    verdict::refuse_if_poor(&result, planned.outcome.fidelity, options)
+        .at(|| model_name(&options.model))?;
+    result.warnings = verdict::warnings(&result, options, checked.distinct_data);
+
+    let mut written;
+    (written, result.bytes_after) = save(&planned.model, sink, &options.output, &inputs)?;
     if let Some(mut page) = page {
-        let html = report::render(&model_name(&options.model), &result, &outcome.curve)?;
+        let html = report::render(&model_name(&options.model), &result, &planned.outcome.curve)?;
         let outcome = page.write(|out| out.write_all(html.as_bytes()));
         written.push((page, outcome.map_err(Into::into)));
     }
@@ -104,7 +70,80 @@ pub fn quantize(job: Job, options: &QuantizeOptions) -> Result<Quantization> {
     Ok(result)
 }
 
-fn prepared(options: &QuantizeOptions) -> Result<Network> {
+/// The figures of the written model.
+#[derive(Default)]
+struct Checked {
+    on: Option<CheckedOn>,
+    runs: usize,
+    outputs: Vec<Figures>,
+    /// The distinct feeds of `--data`.
+    distinct_data: usize,
+}
+
+fn plan_and_check(
+    job: Job,
+    prepared: Prepared,
+    options: &QuantizeOptions,
+    data: Option<&Feeds>,
+    check: Option<&Feeds>,
+) -> Result<(Planned, Checked)> {
+    let request = options.request();
+    let open = |feeds| distinct_runs(&job, feeds, options);
+    let (data, mut check) = (data.map(open).transpose()?, check.map(open).transpose()?);
+    if let (Some(data), Some(check)) = (&data, &mut check) {
+        let before = check.len();
+        check.exclude(data);
+        if check.len() < before {
+            job.note(format_args!(
+                "left out {} of --check that --data has too",
+                counted(before - check.len(), "feed")
+            ));
+        }
+    }
+    let check = check.filter(|runs| !runs.is_empty());
+
+    let mut checked = Checked::default();
+    let planned = match &data {
+        Some(data) => {
+            let split = Split::of_feeds(data.len());
+            let reference = Reference::new(data, &split.held_out)?;
+            let planned = Planned::on_feeds(job, prepared, &request, &reference, &split)?;
+            checked.distinct_data = data.len();
+            if check.is_none() {
+                checked.outputs = reference.figures(&planned.model, &split.held_out)?;
+                (checked.on, checked.runs) = (Some(CheckedOn::Calibration), split.held_out.len());
+            }
+            planned
+        }
+        None => Planned::without_feeds(job, prepared, &request, options)?,
+    };
+    if let Some(check) = &check {
+        let all = Vec::from_iter(0..check.len());
+        checked.outputs = Reference::new(check, &all)?.figures(&planned.model, &all)?;
+        (checked.on, checked.runs) = (Some(CheckedOn::Check), all.len());
+    }
+    Ok((planned, checked))
+}
+
+fn distinct_runs<'a>(
+    job: &'a Job,
+    feeds: &'a Feeds,
+    options: &QuantizeOptions,
+) -> Result<Runs<'a>> {
+    let runs = Runs::open(job, feeds, &options.model, &options.run)?;
+    if runs.len() < feeds.len() {
+        Job::note(
+            *job,
+            format_args!(
+                "left out {} in {feeds}",
+                counted(feeds.len() - runs.len(), "repeated feed")
+            ),
+        );
+    }
+    Ok(runs)
+}
+
+fn prepared(options: &QuantizeOptions) -> Result<Prepared> {
     let (model, name) = (&options.model, || model_name(&options.model));
     let kept = globs(&options.keep_float)?;
     let labels = if kept.is_empty() { Vec::new() } else { node_labels(model).at(name)? };
@@ -116,43 +155,17 @@ fn prepared(options: &QuantizeOptions) -> Result<Network> {
         );
     }
     let keep = |label: &str| kept.iter().any(|glob| matches(glob, label));
-    let network = prepare(model, options.runtime, options.blocks().is_some(), &keep).at(name)?;
-    let reasons = network
-        .layers
-        .iter()
-        .map(|layer| Some(format!("{} ({})", layer.name, layer.untouchable.as_ref()?)));
+    let prepared = prepare(model, options.runtime, options.blocks().is_some(), &keep).at(name)?;
+    let sites = &prepared.network().sites;
     ensure!(
-        !network.layers.is_empty(),
-        "{}: there is nothing to quantize: no Conv, ConvTranspose, Gemm, MatMul or Gather has float weights",
+        !sites.is_empty(),
+        "{}: there is nothing to quantize: no product, convolution, recurrent layer or table has float weights",
         name()
     );
+    let reasons =
+        sites.iter().map(|site| Some(format!("{} ({})", site.name, site.untouchable.as_ref()?)));
     if let Some(reasons) = reasons.collect::<Option<Vec<_>>>() {
         bail!("{}: there is nothing to quantize but {}", name(), listed(reasons));
     }
-    Ok(network)
-}
-
-/// The shapes of the `f32` tensors in the first run.
-fn shapes(runs: &Runs, model: &Model) -> Result<HashMap<String, Vec<usize>>> {
-    let _span = tracing::info_span!("survey").entered();
-    let names =
-        Vec::from_iter(model.inputs().iter().map(|port| &*port.name).chain(model.tensors()));
-    let mut shapes = HashMap::new();
-    let outcome = runs.session(model, &names)?.run_each(&runs.feed(0)?.inputs, |index, tensor| {
-        if tensor.element() == Element::F32 {
-            shapes.insert(names[index].to_owned(), tensor.shape().to_vec());
-        }
-    });
-    runs.blame(0, outcome).map(|()| shapes)
-}
-
-/// Calibrating gives the float outputs for free. They are from the prepared model, so they are
-/// held to the user's own first.
-fn calibrate(fitter: &Fitter, data: &Runs, fitting: &[usize]) -> Result<(Fitted, Reference)> {
-    let mut reference = Reference::new(&data.original)?;
-    let fitted = fitter.with_data(data, fitting, &mut reference)?;
-    let own =
-        reference.figures(reference.agreements(data, &data.original, &[0], "running in float")?);
-    let is_faithful = worst(&own) >= AS_GOOD && own.iter().all(|output| output.reshaped == 0);
-    Ok((fitted, if is_faithful { reference } else { Reference::record(data)? }))
+    Ok(prepared)
 }

@@ -2,102 +2,54 @@
 
 use askama::Template;
 use plotters::prelude::*;
-use qcalib_onnx::quantize::{Input, Layout, Network};
+use qcalib_plan::fidelity::noise_at;
+use qcalib_plan::{Curve, Point, Precision};
 
-use super::agreement;
-use super::ladder::Change;
-use super::result::{CheckedOn, LayerResult, Precision, Quantization};
-use super::search::Search;
+use super::result::{CheckedOn, LayerResult, Quantization, worst};
 use crate::error::{Error, Result};
 use crate::report::{CHOSEN, CLIPPED, Drawn, FONT, GRID};
 use crate::text::{counted, decibels, number, printable};
 
-/// The plans along the ladder that are run for the curve.
-const MEASURED_POINTS: usize = 4;
-
-/// Accuracy against the percentage of the layers' work that has left the precision asked for.
-#[derive(Debug, Default)]
-pub(super) struct Curve {
-    predicted: Vec<(f64, f64)>,
-    measured: Vec<(f64, f64)>,
-    written: Option<(f64, f64)>,
-}
-
-impl Curve {
-    pub(super) fn of(network: &Network, search: &mut Search, taken: Option<usize>) -> Result<Self> {
-        let (layout, ladder) = (Layout::of(network), &search.ladder);
-        let has_blocks =
-            ladder.plan.layers.iter().flat_map(|layer| &layer.weights).any(|codes| codes.bits == 4);
-        let is_wide = ladder.plan.layers.iter().map(|layer| match has_blocks {
-            true => layer.weights.as_ref().is_none_or(|codes| codes.bits > 4),
-            false => layer.input == Input::Float,
-        });
-        let mut is_wide = Vec::from_iter(is_wide);
-        let works = Vec::from_iter((0..is_wide.len()).map(|layer| 100.0 * layout.work(layer)));
-        let share = |is_wide: &[bool]| {
-            works.iter().zip(is_wide).map(|(work, &is)| work * f64::from(is)).sum::<f64>()
-        };
-        let mut shares = vec![share(&is_wide)];
-        for step in &ladder.steps {
-            is_wide[step.layer] |= !matches!(step.change, Change::Input(Input::PerRow(_)));
-            shares.push(share(&is_wide));
-        }
-        let (start, last) = (taken.unwrap_or(0), shares.len() - 1);
-        for point in 0..MEASURED_POINTS {
-            let wanted =
-                shares[0] + (shares[last] - shares[0]) * point as f64 / MEASURED_POINTS as f64;
-            search.score(shares.partition_point(|&share| share < wanted).min(last))?;
-        }
-        let offset = search.score(start)? - agreement::decibels(search.ladder.noise_after(start));
-        let predicted = |taken: usize| {
-            (shares[taken], agreement::decibels(search.ladder.noise_after(taken)) + offset)
-        };
-        let is_finite = |point: &(f64, f64)| point.1.is_finite();
-        Ok(Self {
-            predicted: (0..=last).map(predicted).filter(is_finite).collect(),
-            measured: search
-                .scores
-                .iter()
-                .map(|(&taken, &score)| (shares[taken], score))
-                .filter(is_finite)
-                .collect(),
-            written: Some(predicted(start)).filter(is_finite),
-        })
-    }
-
-    fn draw(&self) -> Drawn<String> {
-        let mut svg = String::new();
-        let heights = || self.measured.iter().map(|point| point.1);
-        let Some((low, high)) = heights().reduce(f64::min).zip(heights().reduce(f64::max)) else {
-            return Ok(svg);
-        };
-        let (low, high) = (low - 2.0, high + 6.0);
-        let area = SVGBackend::with_string(&mut svg, (1080, 300)).into_drawing_area();
-        let mut chart =
-            (ChartBuilder::on(&area).margin(12).x_label_area_size(28).y_label_area_size(56))
-                .build_cartesian_2d(0.0..100.0, low..high)?;
-        (chart
-            .configure_mesh()
-            .label_style(FONT)
-            .light_line_style(TRANSPARENT)
-            .bold_line_style(GRID)
-            .y_labels(6))
+/// Empty if nothing was measured.
+fn draw(curve: &Curve) -> Drawn<String> {
+    let mut svg = String::new();
+    let heights = || curve.measured.iter().map(|point| point.fidelity);
+    let Some((low, high)) = heights().reduce(f64::min).zip(heights().reduce(f64::max)) else {
+        return Ok(svg);
+    };
+    let (low, high) = (low - 2.0, high + 6.0);
+    let area = SVGBackend::with_string(&mut svg, (1080, 300)).into_drawing_area();
+    let mut chart = ChartBuilder::on(&area)
+        .margin(12)
+        .margin_right(24)
+        .x_label_area_size(28)
+        .y_label_area_size(56)
+        .build_cartesian_2d(0.0..100.0, low..high)?;
+    chart
+        .configure_mesh()
+        .label_style(FONT)
+        .light_line_style(TRANSPARENT)
+        .bold_line_style(GRID)
+        .y_labels(6)
         .x_label_formatter(&|share| format!("{share:.0}%"))
-        .y_label_formatter(&|sqnr| format!("{sqnr:.0} dB"))
+        .y_label_formatter(&|fidelity| format!("{fidelity:.0} dB"))
         .draw()?;
-        let line = Vec::from_iter(
-            self.predicted.iter().copied().filter(|point| (low..high).contains(&point.1)),
-        );
-        chart.draw_series([PathElement::new(line, CHOSEN.stroke_width(2))])?;
-        chart.draw_series(self.written.map(|point| Circle::new(point, 9, CLIPPED.filled())))?;
-        chart.draw_series(
-            self.measured.iter().map(|&point| Circle::new(point, 4, CHOSEN.filled())),
-        )?;
-        area.present()?;
-        drop(chart);
-        drop(area);
-        Ok(svg)
-    }
+    let place = |point: &Point| (100.0 * point.share, point.fidelity);
+    let visible = curve.predicted.iter().filter(|point| (low..high).contains(&point.fidelity));
+    chart.draw_series([PathElement::new(
+        Vec::from_iter(visible.map(place)),
+        CHOSEN.stroke_width(2),
+    )])?;
+    chart.draw_series(
+        curve.chosen.iter().map(|point| Circle::new(place(point), 9, CLIPPED.filled())),
+    )?;
+    chart.draw_series(
+        curve.measured.iter().map(|point| Circle::new(place(point), 4, CHOSEN.filled())),
+    )?;
+    area.present()?;
+    drop(chart);
+    drop(area);
+    Ok(svg)
 }
 
 #[derive(Template)]
@@ -107,7 +59,7 @@ struct Page {
     basis: String,
     figures: Vec<(String, &'static str)>,
     warnings: Vec<String>,
-    outputs: Vec<[String; 5]>,
+    outputs: Vec<[String; 7]>,
     curve: String,
     layers: Vec<Row>,
 }
@@ -130,7 +82,7 @@ pub(super) fn render(name: &str, result: &Quantization, curve: &Curve) -> Result
         name: printable(&layer.name),
         operator: printable(&layer.operator),
         sqnr: layer.sqnr.map_or("-".into(), decibels),
-        bar: (100.0 * agreement::noise_at(sqnr(layer) - sqnr(ranked[0]))) as u32,
+        bar: (100.0 * noise_at(sqnr(layer) - sqnr(ranked[0]))) as u32,
         treatment: printable(&treatment(layer)),
     };
     let count =
@@ -142,17 +94,13 @@ pub(super) fn render(name: &str, result: &Quantization, curve: &Curve) -> Result
         basis: match result.checked_on {
             Some(CheckedOn::Check) => format!("Checked on {runs} that it was not calibrated on."),
             Some(CheckedOn::Calibration) => {
-                format!("Checked on the calibration data, {runs}; --check takes others.")
+                format!("Checked on {runs} that were held out of the calibration data.")
             }
             None => "Not checked: there were no feeds.".into(),
         },
         figures: vec![
-            (
-                or_dash(
-                    outputs.iter().filter_map(|output| output.sqnr).reduce(f64::min).map(decibels),
-                ),
-                "worst output",
-            ),
+            (or_dash(worst(outputs).map(|output| decibels(output.fidelity))), "worst fidelity"),
+            (or_dash(result.speed.map(|speed| format!("{speed:.1}×"))), "estimated speed"),
             (format!("{:.0}%", 100.0 * *bytes_after as f64 / *bytes_before as f64), "of the size"),
             (count(|layer| layer.activations != Precision::Float), "layers in integers"),
             (
@@ -165,17 +113,17 @@ pub(super) fn render(name: &str, result: &Quantization, curve: &Curve) -> Result
         ],
         warnings: result.warnings.iter().map(|warning| printable(warning)).collect(),
         outputs: Vec::from_iter(outputs.iter().map(|output| {
-            let (cosine, top1) =
-                (output.cosine.map(|x| format!("{x:.6}")), format!("{:.1}%", 100.0 * output.top1));
             [
                 printable(&output.name),
+                decibels(output.fidelity),
+                or_dash(output.worst_part.as_deref().map(printable)),
                 or_dash(output.sqnr.map(decibels)),
-                or_dash(cosine),
-                top1,
+                or_dash(output.cosine.map(|cosine| format!("{cosine:.6}"))),
+                or_dash(output.top1.map(|top1| format!("{:.1}%", 100.0 * top1))),
                 or_dash(output.kld.map(number)),
             ]
         })),
-        curve: curve.draw().map_err(Error::input)?,
+        curve: draw(curve).map_err(Error::input)?,
         layers: ranked.iter().map(row).collect(),
     };
     page.render().map_err(Error::input)
@@ -190,8 +138,7 @@ fn treatment(layer: &LayerResult) -> String {
         _ => String::from("int8, a fixed scale"),
     };
     text.extend((layer.smoothing > 0.0).then(|| format!(", smoothed by {}", layer.smoothing)));
-    let apart = counted(layer.float_channels, "channel");
-    text.extend((layer.float_channels > 0).then(|| format!(", {apart} apart in float")));
+    text.extend((layer.rotation > 0).then(|| format!(", rotated by {}", layer.rotation)));
     text.extend(layer.reason.as_ref().map(|reason| format!(": {reason}")));
     text
 }

@@ -1,7 +1,9 @@
 //! What quantizing a model did, and what it cost.
 
 use qcalib_io::Sink;
-use serde::Serialize;
+use qcalib_onnx::quantize::Figures;
+use qcalib_plan::Precision;
+use serde::{Serialize, Serializer};
 
 use crate::error::Error;
 use crate::json::{self, Members, VERSION};
@@ -14,13 +16,15 @@ pub struct Quantization {
     pub bytes_before: u64,
     /// The size of what was written.
     pub bytes_after: u64,
+    /// The estimated multiple of the float model's speed. `None` if the model was never run.
+    pub speed: Option<f64>,
     /// `None` if there were no feeds to run the result on.
     pub checked_on: Option<CheckedOn>,
     /// How many runs of the model the check made.
     pub runs: usize,
     /// How close each output of the written model is to the float model's.
     pub outputs: Vec<OutputFigures>,
-    /// Every node with weights, in the model's order.
+    /// Every place with weights in the model's order, and then any large constants left in float.
     pub layers: Vec<LayerResult>,
     /// Reasons to distrust the result, each with what to try.
     pub warnings: Vec<String>,
@@ -31,7 +35,7 @@ pub struct Quantization {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum CheckedOn {
-    /// Those that it was calibrated on, which may flatter it.
+    /// The part of the calibration data that was held out of all fitting.
     Calibration,
     /// Others.
     Check,
@@ -44,15 +48,23 @@ pub struct OutputFigures {
     /// The output's name.
     #[serde(skip)]
     pub name: String,
+    /// The SQNR of its worst part, or of the floats that it is chosen from, in dB: +∞ if it is exact,
+    /// and −∞ if it is lost or cannot be measured. This is what the floor guards.
+    #[serde(serialize_with = "decibels")]
+    pub fidelity: f64,
+    /// Which part that is, or what is wrong. `None` if it is the whole.
+    pub worst_part: Option<String>,
     /// In dB; +∞ if it is exact. `None` for an output of integers.
+    #[serde(serialize_with = "optional_decibels")]
     pub sqnr: Option<f64>,
     /// The cosine between the two. `None` for an output of integers.
     pub cosine: Option<f64>,
     /// How often the largest value along the last axis stays the largest, or an integer the same.
-    pub top1: f64,
+    /// `None` for an output that holds no scores, such as an embedding or a cache.
+    pub top1: Option<f64>,
     /// For a language model's logits, the mean divergence of their softmax, in nats.
     pub kld: Option<f64>,
-    /// The runs in which the two differ in shape. The other figures leave those out.
+    /// The runs in which the two differ in shape. All figures but the fidelity leave those out.
     pub reshaped: usize,
 }
 
@@ -66,17 +78,27 @@ pub struct LayerResult {
     /// ONNX's name for its operator.
     pub operator: String,
     /// How its weights are stored.
+    #[serde(serialize_with = "precision")]
     pub weights: Precision,
     /// How it takes its input.
+    #[serde(serialize_with = "precision")]
     pub activations: Precision,
     /// Whether each row of its input gets a scale at run time.
     pub per_row: bool,
     /// The strength with which its input was smoothed, from 0 to 1.
     pub smoothing: f32,
-    /// How many channels of its input are multiplied apart, in float.
+    /// The block by which its input is rotated, or 0.
+    pub rotation: usize,
+    /// How many channels of its input are multiplied apart, in float: always 0, since rotation
+    /// spreads them.
     pub float_channels: usize,
-    /// That of the model's worst output with this layer alone quantized, in dB. For a layer that
-    /// the search moved, it is from before the move. `None` without feeds, or if it never was.
+    /// The size of its weights, without their scales; 0 if it shares an earlier layer's.
+    pub bytes: u64,
+    /// Its estimated share of a run's time, if the model was run.
+    pub time_share: Option<f64>,
+    /// The fidelity of the model's worst output with this layer alone quantized, in dB. For a layer
+    /// that the search moved, it is from before the move. `None` without feeds, or if it never was.
+    #[serde(serialize_with = "optional_decibels")]
     pub sqnr: Option<f64>,
     /// Whether `sqnr` was measured, and not estimated from the layer's own noise.
     pub measured: bool,
@@ -84,26 +106,30 @@ pub struct LayerResult {
     pub reason: Option<String>,
 }
 
-/// The type of a layer's weights or input.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Precision {
-    /// As in the float model.
-    Float,
-    /// 8-bit integers.
-    Int8,
-    /// 4-bit integers.
-    Int4,
+/// JSON has no infinities. +∞ becomes `null`, so −∞ becomes the least number.
+pub(super) fn decibels<S: Serializer>(value: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_f64(value.max(f64::MIN))
 }
 
-impl Precision {
-    /// `float`, `int8` or `int4`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Float => "float",
-            Self::Int8 => "int8",
-            Self::Int4 => "int4",
+fn optional_decibels<S: Serializer>(value: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
+    decibels(&value.unwrap_or(f64::INFINITY), serializer)
+}
+
+fn precision<S: Serializer>(precision: &Precision, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(precision.name())
+}
+
+impl From<Figures> for OutputFigures {
+    fn from(Figures { name, sqnr, cosine, fidelity, top1, kld, reshaped }: Figures) -> Self {
+        Self {
+            name,
+            fidelity: fidelity.decibels,
+            worst_part: fidelity.part,
+            sqnr,
+            cosine,
+            top1,
+            kld,
+            reshaped,
         }
     }
 }
@@ -116,13 +142,14 @@ impl Quantization {
             version: u32,
             bytes_before: u64,
             bytes_after: u64,
+            speed: Option<f64>,
             checked_on: Option<CheckedOn>,
             runs: usize,
             outputs: Members<'a, &'a OutputFigures>,
             layers: Members<'a, &'a LayerResult>,
             warnings: &'a [String],
         }
-        let &Self { bytes_before, bytes_after, checked_on, runs, ref warnings, .. } = self;
+        let &Self { bytes_before, bytes_after, speed, checked_on, runs, ref warnings, .. } = self;
         let outputs = by_name(&self.outputs);
         let layers = Members(self.layers.iter().map(|layer| (&*layer.name, layer)).collect());
         let version = VERSION;
@@ -130,6 +157,7 @@ impl Quantization {
             version,
             bytes_before,
             bytes_after,
+            speed,
             checked_on,
             runs,
             outputs,
@@ -144,7 +172,7 @@ pub(super) fn by_name(outputs: &[OutputFigures]) -> Members<'_, &OutputFigures> 
     Members(outputs.iter().map(|output| (&*output.name, output)).collect())
 }
 
-/// The lowest SQNR of any output; +∞ if none has one.
-pub(super) fn worst(outputs: &[OutputFigures]) -> f64 {
-    outputs.iter().filter_map(|output| output.sqnr).fold(f64::INFINITY, f64::min)
+/// The first of the outputs with the lowest fidelity.
+pub(super) fn worst(outputs: &[OutputFigures]) -> Option<&OutputFigures> {
+    outputs.iter().min_by(|a, b| a.fidelity.total_cmp(&b.fidelity))
 }

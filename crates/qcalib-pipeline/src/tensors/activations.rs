@@ -40,7 +40,7 @@ impl Activations {
         let mut run = run.clone();
         run.threads = rayon::current_num_threads();
         let session = Session::new(model, &wanted, &run).at(|| model_name(model))?;
-        let feeds = Feeds::open(job, feeds, model)?;
+        let feeds = Feeds::open(job, feeds, model, &run)?;
 
         if model.is_quantized() {
             job.note(format_args!(

@@ -25,7 +25,7 @@ def quantize(
     output: StrPath,
     **options: Unpack[_options.Quantize],
 ) -> Result:
-    """Quantizes an ONNX model or a checkpoint. Without `data`, only weights are quantized."""
+    """Quantizes an ONNX model or a checkpoint. `data` are the feeds to calibrate on."""
     _check(options, _options.Quantize)
     job = partial(_native.quantize_file, path_or_bytes(model), output)
     return _result(_run(job, {"data": data, **options}))

@@ -40,6 +40,8 @@ class Quantize(Ranges, total=False):
     runtime: Literal["onnxruntime", "openvino", "tensorrt"]
     weights: Literal["int8", "int4", "fp8"]
     block: int | None
+    cpu: Literal["any", "x86-vnni", "arm64"]
+    weights_only: bool
     min_sqnr: float | None
     keep_float: str | Iterable[str] | None
     fast: bool

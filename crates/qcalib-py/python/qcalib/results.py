@@ -12,6 +12,7 @@ __all__ = ["Layer", "Output", "Result", "Tensor"]
 class Output(SimpleNamespace):
     """One output of a model, against the float model's."""
 
+    fidelity: float
     sqnr: float
     cosine: float
     top1: float
@@ -23,6 +24,7 @@ class Layer(SimpleNamespace):
     operator: str
     weights: str
     activations: str
+    rotation: int
     sqnr: float | None
     reason: str | None
 
@@ -46,6 +48,7 @@ class Result(SimpleNamespace):
 
     bytes_before: int
     bytes_after: int
+    speed: float | None
     checked_on: str
     outputs: dict[str, Output]
     layers: dict[str, Layer]

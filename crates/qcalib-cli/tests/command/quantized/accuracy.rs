@@ -1,7 +1,6 @@
 //! The techniques, the floor and the figures.
 
-use safetensors::Dtype;
-use testkit::onnx::{FLOAT, Graph, INT64};
+use testkit::onnx::{FLOAT, Graph};
 
 use super::case::{Case, Layers, mlp, rows, weights};
 use crate::files::{Array, gaussian};
@@ -31,9 +30,8 @@ fn with_outliers(activation: &str) -> Case {
 fn smoothing_folds_where_it_can_and_else_multiplies() {
     for (activation, multiplies) in [("Relu", 0), ("Softplus", 1)] {
         let case = with_outliers(activation);
-        let plain = case.quantize("--data data --runtime openvino --fast");
         let smooth = case.quantize("--data data --runtime openvino --min-sqnr 0");
-        assert!(smooth.sqnr > plain.sqnr + 8.0, "{} {}", plain.sqnr, smooth.sqnr);
+        assert!(smooth.sqnr > 35.0, "{activation}: {}", smooth.sqnr);
         assert!(number(&smooth.json["layers"]["y"]["smoothing"]) > 0.0);
         assert_eq!(smooth.model.all("Mul").count(), multiplies);
     }
@@ -59,8 +57,10 @@ fn equalization_spans_a_residual_path() {
         .ints("pads", &[1; 4]);
     let graph = graph.node("Add", "q r", "s").node("Conv", "s c", "y").output("y", FLOAT, "*");
     let case = Case::on(graph, &[2, 16, 6, 6]);
-    let (plain, smooth) =
-        (case.quantize("--data data --fast"), case.quantize("--data data --min-sqnr 0"));
+    let (plain, smooth) = (
+        case.quantize("--data data --fast --min-sqnr 0"),
+        case.quantize("--data data --min-sqnr 0"),
+    );
     assert!(
         smooth.sqnr > plain.sqnr + 8.0 && smooth.model.all("Mul").count() == 0,
         "{} {}",
@@ -95,24 +95,6 @@ fn rounding_against_correlated_inputs_beats_nearest() {
     let [nearest, fitted] =
         ["", "--data data"].map(|flags| case.quantize(&format!("--weights int4 {flags}")).sqnr);
     assert!(fitted > nearest + 8.0, "{nearest} {fitted}");
-}
-
-#[test]
-fn padded_positions_change_nothing() {
-    let graph = Graph::new().input("x", FLOAT, "1,n,48").input("attention_mask", INT64, "1,n");
-    let graph =
-        graph.dense("x", "h", [48, 64]).dense("h", "y", [64, 32]).output("y", FLOAT, "1,n,32");
-    let [quiet, loud] = [0.0, 1e6].map(|padding| {
-        let draw = |seed| {
-            let x = [gaussian(seed, 6 * 48), vec![padding; 2 * 48]].concat();
-            let mask = Array::new(Dtype::I64, &[1, 8], &[1_i64, 1, 1, 1, 1, 1, 0, 0]);
-            vec![("x", Array::shaped(&[1, 8, 48], &x)), ("attention_mask", mask)]
-        };
-        let case = Case::new(graph.clone(), &draw);
-        assert!(case.quantize("--data data").sqnr > 30.0);
-        case.quantize("--data data --fast").model.stored
-    });
-    assert!(quiet == loud);
 }
 
 #[test]
@@ -154,34 +136,35 @@ fn a_floor_raises_int4_layers_to_eight_bits() {
         case.quantize("--weights int4 --data data --min-sqnr 33"),
     );
     assert!(free.sqnr < 25.0 && held.sqnr > 32.0 && held.size < 0.5, "{} {}", free.sqnr, held.sqnr);
-    assert!(number(&free.json["outputs"]["y"]["kld"]) > number(&held.json["outputs"]["y"]["kld"]));
-}
-
-#[test]
-fn a_poor_result_warns_and_its_advice_helps() {
-    let case = with_outliers("Relu");
-    case.0
-        .run("quantize m.onnx --data data -o q.onnx --fast")
-        .ok()
-        .says(&["the output o has an SQNR of only", "leave out --fast"]);
-    assert_eq!(case.0.run("quantize m.onnx --data data --batch-size 48 -o q.onnx").ok().stderr, "");
 }
 
 #[test]
 fn the_figures_are_those_of_the_written_file() {
     let case = Case::on(mlp(), &[8, 48]);
-    for (flags, feeds, basis) in [("", "data", "calibration"), ("--check check", "check", "check")]
-    {
-        let json = case.quantize(&format!("--data data {flags}")).json;
-        let compared = case.0.json(&format!("compare m.onnx q.onnx --data {feeds}"));
-        assert_eq!(json["checked_on"], basis);
-        for figure in ["sqnr", "cosine", "top1"] {
-            assert_near(
-                &json["outputs"]["y"][figure],
-                number(&compared["outputs"]["y"][figure]),
-                1e-3,
-            );
-        }
+    let json = case.quantize("--data data --check check").json;
+    let compared = case.0.json("compare m.onnx q.onnx --data check");
+    assert_eq!(json["checked_on"], "check");
+    assert_eq!(json["outputs"], compared["outputs"]);
+}
+
+#[test]
+fn rotation_buys_accuracy_without_data_and_with_it_in_every_runtime() {
+    let spiky = |seed| {
+        let values = gaussian(seed, 24 * 128).into_iter().enumerate();
+        let is_spike = |at: usize| (at * 37 + seed as usize).is_multiple_of(101);
+        let values = values.map(|(at, x)| if is_spike(at) { 40.0 * x } else { x });
+        vec![("x", Array::shaped(&[1, 24, 128], &Vec::from_iter(values)))]
+    };
+    let graph = Graph::new().input("x", FLOAT, "1,n,128").dense("x", "y", [128, 384]);
+    let case = Case::new(graph.output("y", FLOAT, "1,n,384"), &spiky);
+    for flags in ["", "--data data --runtime openvino", "--data data --runtime tensorrt"] {
+        let rotated = case.quantize(&format!("{flags} --min-sqnr 0"));
+        let plain = case.quantize(&format!("{flags} --min-sqnr 0 --without rotation"));
+        assert_eq!(
+            [&rotated.json["layers"]["y"]["rotation"], &plain.json["layers"]["y"]["rotation"]],
+            [32, 0]
+        );
+        assert!(rotated.sqnr > plain.sqnr + 2.0, "{flags}: {} {}", plain.sqnr, rotated.sqnr);
     }
 }
 
@@ -239,7 +222,7 @@ fn one_feed_zero_feeds_and_a_dead_layer_give_finite_models() {
                 .all(|&x| f32::from_le_bytes(x).is_finite())
         );
         assert!(written.json["warnings"].to_string().contains("only 1 feed"));
-        assert!(data == "zeros" || written.sqnr > 30.0);
+        assert!(written.sqnr > 30.0);
     }
 }
 

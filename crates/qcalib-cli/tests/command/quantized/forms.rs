@@ -129,11 +129,44 @@ fn depthwise_stacks_stay_in_float_with_int8_weights() {
 }
 
 #[test]
-fn without_data_only_weights_are_quantized() {
+fn without_data_products_scale_their_rows_unless_weights_alone_are_asked_for() {
     let case = Case::on(mlp(), &[8, 48]);
-    case.0.run("quantize m.onnx -o q.onnx").ok().says(&["without --data"]);
     let written = case.quantize("");
-    assert!(written.sqnr > 38.0 && written.size < 0.4 && written.json["checked_on"].is_null());
+    assert!(written.sqnr > 34.0 && written.size < 0.5, "{} {}", written.sqnr, written.size);
+    assert!(written.json["checked_on"].is_null() && written.json["layers"]["h"]["sqnr"].is_null());
+    assert!(
+        written.model.all("MatMulInteger").count() == 2
+            && written.json["layers"]["h"]["per_row"] == true
+    );
+
+    let written = case.quantize("--weights-only");
+    assert!(written.sqnr > 38.0 && written.size < 0.4);
     assert_eq!(written.model.all("QuantizeLinear").count(), 0);
     case.0.run("quantize q.onnx -o again.onnx").rejects_input(&["q.onnx", "already quantized"]);
+}
+
+#[test]
+fn a_model_that_takes_no_made_up_input_keeps_to_weights() {
+    let graph =
+        Graph::new().input("x", FLOAT, "*").dense("x", "y", [48, 48]).output("y", FLOAT, "*");
+    let case = Case::on(graph, &[8, 48]);
+    case.0.run("quantize m.onnx -o q.onnx").ok().says(&["only its weights", "--data"]);
+    assert_eq!(case.quantize("").model.all("MatMulInteger").count(), 0);
+}
+
+#[test]
+fn a_gate_between_convolutions_stays_in_integers() {
+    let graph = Graph::new().input("x", FLOAT, "n,32,6,6").conv("x", "a", &[32, 32, 3, 3]);
+    let graph = graph.node("Sigmoid", "a", "gate").node("Mul", "a gate", "silu").conv(
+        "silu",
+        "b",
+        &[32, 32, 3, 3],
+    );
+    let graph = graph.node("LeakyRelu", "b", "leaky").conv("leaky", "y", &[32, 32, 3, 3]);
+    let model = Case::on(graph.output("y", FLOAT, "*"), &[1, 32, 6, 6]).holds().model;
+    for node in ["Sigmoid", "Mul", "LeakyRelu"].into_iter().flat_map(|operator| model.all(operator))
+    {
+        assert!(node.inputs.iter().all(|input| model.maker(input).operator == "DequantizeLinear"));
+        assert_eq!(next(&model, node).operator, "QuantizeLinear");
+    }
 }

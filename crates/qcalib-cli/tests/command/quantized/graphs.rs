@@ -3,7 +3,7 @@
 use half::f16;
 use safetensors::Dtype;
 use testkit::Rng;
-use testkit::onnx::{BOOL, FLOAT, FLOAT16, Graph, INT8, INT64};
+use testkit::onnx::{FLOAT, FLOAT16, Graph, INT8, INT64};
 
 use super::case::{Case, Layers, mlp, rows, weights};
 use crate::files::{Array, gaussian};
@@ -188,27 +188,6 @@ fn a_half_precision_model_keeps_its_types() {
 }
 
 #[test]
-fn weights_that_subgraphs_read() {
-    let then = Graph::new().node("MatMul", "h w", "t").named("inner").output("t", FLOAT, "*");
-    let other = Graph::new()
-        .weight("own", &[64, 64], 1)
-        .node("MatMul", "h own", "e")
-        .output("e", FLOAT, "*");
-    let graph =
-        rows(64).input("flag", BOOL, "").weight("w", &[64, 64], 1).node("MatMul", "x w", "h");
-    let graph =
-        graph.node("If", "flag", "y").subgraph("then_branch", then).subgraph("else_branch", other);
-    let draw = |seed| {
-        vec![
-            ("x", Array::gaussian(seed, &[8, 64])),
-            ("flag", Array::new(Dtype::BOOL, &[], &[seed as u8 % 2])),
-        ]
-    };
-    let written = Case::new(graph.output("y", FLOAT, "n,64"), &draw).holds();
-    assert!(written.json["layers"]["inner"]["reason"].as_str().unwrap().contains("inside an If"));
-}
-
-#[test]
 fn names_that_are_taken_missing_or_repeated_and_metadata() {
     let graph = rows(64).weight("w", &[64, 64], 1).weight("w_codes", &[64, 64], 1).weight(
         "x_scale",
@@ -243,6 +222,43 @@ fn boxes_and_scores_share_no_scale() {
         .node("Split", "all", "y z")
         .int("axis", 1);
     Case::on(graph.output("y", FLOAT, "*").output("z", FLOAT, "*"), &[1, 32, 6, 6]).holds();
+}
+
+#[test]
+fn smoothing_knows_which_axis_a_mean_is_over() {
+    let gains = |at: usize| [0.1, 1.0, 10.0, 1.0][at / 8 % 4];
+    let filters =
+        Vec::from_iter(gaussian(1, 16 * 8).iter().enumerate().map(|(at, w)| w * gains(at)));
+    let graph = Graph::new().input("x", FLOAT, "n,8,16").floats("f", &[16, 8, 1], &filters);
+    let graph = graph.node("Conv", "x f", "c").node("Relu", "c", "r");
+    let graph = graph.node("ReduceMean", "r", "m").ints("axes", &[1]).int("keepdims", 0);
+    let graph = graph.opset(17).dense("m", "y", [16, 8]).output("y", FLOAT, "n,8");
+    let draw = |seed| {
+        let values = gaussian(seed, 4 * 8 * 16).into_iter().enumerate();
+        let values = values.map(|(at, x)| x * (0.3 * (at % 16) as f32).exp());
+        vec![("x", Array::shaped(&[4, 8, 16], &Vec::from_iter(values)))]
+    };
+    let case = Case::new(graph, &draw);
+    let run = case.0.run("quantize m.onnx -o q.onnx --data data --min-sqnr 0").ok();
+    assert!(!run.stderr.contains("smoothing"), "{}", run.stderr);
+    assert!(case.quantize("--data data --min-sqnr 0").sqnr > 28.0);
+}
+
+#[test]
+fn features_of_very_different_sizes_keep_their_weights_without_data() {
+    let size = |input: usize| [1e5, 50.0, 1.0, 0.01][input % 4];
+    let sized = |values: Vec<f32>, gain: &dyn Fn(usize) -> f32| {
+        Vec::from_iter(values.iter().enumerate().map(|(at, x)| x * gain(at)))
+    };
+    let graph = Graph::new().input("x", FLOAT, "n,16,1").node("Flatten", "x", "flat");
+    let graph = graph.floats("w", &[16, 64], &sized(gaussian(1, 1024), &|at| 1.0 / size(at / 64)));
+    let graph = graph.floats("f", &[64, 16, 1], &sized(gaussian(2, 1024), &|at| 1.0 / size(at)));
+    let graph = graph.node("MatMul", "flat w", "y").node("Conv", "x f", "z");
+    let draw = |seed| vec![("x", Array::shaped(&[8, 16, 1], &sized(gaussian(seed, 128), &size)))];
+    let case = Case::new(graph.output("y", FLOAT, "*").output("z", FLOAT, "*"), &draw);
+    for flags in ["", "--weights-only", "--fast", "--runtime openvino"] {
+        assert!(case.quantize(flags).sqnr > 30.0, "{flags}");
+    }
 }
 
 #[test]

@@ -2,6 +2,10 @@
 
 mod accuracy;
 mod case;
+mod feeds;
+mod floor;
 mod forms;
 mod graphs;
+mod nested;
+mod rules;
 mod usage;

@@ -42,7 +42,10 @@ fn what_cannot_be_quantized_is_named_and_nothing_is_written() {
             .run(&format!("quantize m.onnx --data data -o {input}"))
             .rejects_input(&["it is the input"]);
     }
-    case.0.run("compare m.onnx nan.onnx --data data --format json").ok().says(&["another shape"]);
+    case.0
+        .run("compare m.onnx nan.onnx --data data --format json")
+        .ok()
+        .says(&["its shape differs"]);
 }
 
 #[test]
@@ -52,6 +55,7 @@ fn flags_that_do_not_fit_are_refused() {
         ("--block 32", "--weights int4"),
         ("--weights int4 --block 24", "--block must"),
         ("--weights fp8", "checkpoints"),
+        ("--weights int4 --weights-only", "--weights-only"),
         ("--min-sqnr 30", "--data"),
         ("--data data --min-sqnr -1", "0 or more"),
         ("--symmetric", "--symmetric is not for"),
@@ -74,9 +78,14 @@ fn the_table_and_the_report_show_the_result_and_names_stay_text() {
         .run("quantize m.onnx --data data -o q.onnx --keep-float y --report r.html")
         .ok()
         .stdout;
-    for words in
-        ["top-1", "of the size", "calibration data", "1 layer in float (--keep-float names it): y"]
-    {
+    for words in [
+        "fidelity",
+        "top-1",
+        "of the size",
+        "times the speed",
+        "held out",
+        "of the bytes): --keep-float names it",
+    ] {
         assert!(table.contains(words), "{table}");
     }
     let page = String::from_utf8(case.0.read("r.html")).unwrap();

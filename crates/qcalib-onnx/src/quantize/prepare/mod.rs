@@ -1,9 +1,8 @@
 //! The passes that bring a float model into the form that the rest expects.
 
 mod fold_affine;
-mod plain_gemm;
+mod loop_weights;
 mod steps;
-mod widen;
+mod unique_names;
 
 pub use steps::{node_labels, prepare};
-pub(super) use widen::narrow_constants;

@@ -1,0 +1,15 @@
+//! The forms that a layer can be written in. The rules choose among them.
+
+mod blocks;
+mod dialect;
+mod layer;
+mod pairs;
+mod product;
+mod transform;
+mod weights;
+
+pub(crate) use dialect::{Dialect, MICROSOFT};
+pub(crate) use layer::{Layer, Planned, Slot};
+pub(crate) use pairs::{fence, round_input, round_output};
+pub(crate) use product::write_product;
+pub(crate) use weights::{look_up, restore_weights, write_bias};

@@ -1,0 +1,18 @@
+//! The steps from a float model to a plan. Each has a file, and `order` lists them.
+
+mod assign;
+mod balance;
+mod curve;
+mod draft;
+mod ladder;
+mod order;
+mod predict;
+mod range;
+mod rotate;
+mod round;
+mod sample;
+mod search;
+mod smooth;
+mod weigh;
+
+pub use order::plan;
