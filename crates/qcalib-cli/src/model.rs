@@ -1,15 +1,15 @@
 //! `quantize` and `compare` of ONNX models: their options.
 
 use qcalib_pipeline::{
-    self as pipeline, CompareModelsOptions, Error, Job, Processor, QuantizeOptions, Runtime,
-    WeightType, read_model,
+    self as pipeline, CompareModelsOptions, Error, Export, Job, Processor, QuantizeOptions,
+    Runtime, WeightType, read_model,
 };
 
 use crate::allocator::keep_freed_memory;
 use crate::args::CompareArgs;
 use crate::given::{Given, flags};
 use crate::model_args::{CpuName, RuntimeName};
-use crate::model_table::{comparison, quantization};
+use crate::model_table::{comparison, quantization, quantized_export};
 use crate::quantize_args::{QuantizeArgs, WeightsName};
 use crate::running::FeedArgs;
 use crate::shared_args::Format;
@@ -21,7 +21,12 @@ pub(crate) fn quantize(job: Job, args: QuantizeArgs, given: &Given) -> Result<()
     if data.is_none() && check.is_none() {
         given.refuse(&flags::<FeedArgs>(), "quantizing a model without --data")?;
     }
-    let mut options = QuantizeOptions::new(read_model(&files.input)?, files.output);
+    let export = files.input.is_dir().then(|| Export::read(&files.input)).transpose()?;
+    let entry = match &export {
+        Some(export) => export.entry().clone(),
+        None => read_model(&files.input)?,
+    };
+    let mut options = QuantizeOptions::new(entry, files.output);
     (options.data, options.check) = (data, check);
     options.runtime = match model.runtime {
         None | Some(RuntimeName::Onnxruntime) => Runtime::OnnxRuntime,
@@ -47,6 +52,13 @@ pub(crate) fn quantize(job: Job, args: QuantizeArgs, given: &Given) -> Result<()
     (options.keep_float, options.report, options.run) =
         (model.keep_float, model.report, running.run());
     keep_freed_memory();
+    if let Some(export) = export {
+        let result = pipeline::quantize_export(job, &export, &options)?;
+        return summarize(&[], |sink| match files.format {
+            Format::Table => quantized_export(&result, sink),
+            Format::Json => result.write_json(sink),
+        });
+    }
     let result = pipeline::quantize(job, &options)?;
     let written = Vec::from_iter(options.report.as_deref().into_iter().chain([&*options.output]));
     summarize(&written, |sink| match files.format {

@@ -2,15 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use qcalib_pipeline::text::{counted, decibels, listed, number};
+use qcalib_pipeline::text::{counted, decibels, listed, number, printable};
 use qcalib_pipeline::{
-    CheckedOn, Error, LayerResult, ModelComparison, OutputFigures, Precision, Quantization, Sink,
+    CheckedOn, Error, LayerResult, ModelComparison, OutputFigures, Precision, Quantization,
+    QuantizedExport, Sink,
 };
 
 use crate::table::{self, sizes};
 
 /// Outputs whose names agree up to a number, as a cache's do, share a row if there are this many.
 const FEWEST_IN_A_ROW: usize = 4;
+
+pub(crate) fn quantized_export(result: &QuantizedExport, sink: &mut Sink) -> Result<(), Error> {
+    let mut text = String::new();
+    for (name, result) in &result.files {
+        let summary = Sink::capture(|sink| quantization(result, sink))?;
+        text += &format!("{}\n{}\n", printable(name), String::from_utf8_lossy(&summary));
+    }
+    table::lines(sink, &Vec::from_iter(text.trim_end().lines().map(String::from)))
+}
 
 pub(crate) fn quantization(result: &Quantization, sink: &mut Sink) -> Result<(), Error> {
     let runs = counted(result.runs, "feed");

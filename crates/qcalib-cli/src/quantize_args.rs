@@ -63,9 +63,9 @@ pub(crate) fn flags_of(job: QuantizeJob) -> Vec<Vec<Id>> {
 /// What every job reads, writes and prints.
 #[derive(Debug, Args)]
 pub(crate) struct FileArgs {
-    /// An ONNX model; or a .safetensors, .npy or .npz file, a checkpoint's index, or its folder
+    /// An ONNX model, or a folder that Optimum wrote; or a .safetensors, .npy or .npz file, a checkpoint's index, or its folder
     pub(crate) input: PathBuf,
-    /// The file to write, or for a checkpoint the folder
+    /// The file to write, or for a checkpoint or a folder of models the folder
     #[arg(short, long, value_name = "PATH")]
     pub(crate) output: PathBuf,
     /// How to print what was lost

@@ -1,6 +1,7 @@
 //! Which job an input calls for, so that the command and the Python package choose alike.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use crate::compressed::is_for_transformers;
 use crate::error::Error;
@@ -11,7 +12,7 @@ const TENSOR_FILES: [&str; 7] = ["safetensors", "npy", "npz", "qcal", "pb", "jso
 /// The three jobs behind `qcalib quantize`. Each has its own options.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum QuantizeJob {
-    /// An ONNX model, to another: `quantize`.
+    /// An ONNX model, to another: `quantize`; or for a folder of them, `quantize_export`.
     Model,
     /// A checkpoint, to one that transformers loads: [`compress_checkpoint`](crate::compress_checkpoint).
     Checkpoint,
@@ -33,7 +34,7 @@ impl QuantizeJob {
     /// The job for these paths. `has_data` says whether the input comes with feeds.
     pub fn of(input: &Path, output: &Path, layout: Option<Layout>, has_data: bool) -> Self {
         match layout {
-            _ if is_model(input, has_data) => Self::Model,
+            _ if is_model(input, has_data) || is_export(input, has_data) => Self::Model,
             Some(Layout::CompressedTensors) => Self::Checkpoint,
             None if is_for_transformers(input, output) => Self::Checkpoint,
             Some(Layout::Plain) | None => Self::Plain,
@@ -82,11 +83,30 @@ impl CompareJob {
     }
 }
 
+fn ends_in(path: &Path, ending: &str) -> bool {
+    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(ending))
+}
+
 /// A model's file may have any name, if feeds show that it is meant to be run.
 fn is_model(path: &Path, has_data: bool) -> bool {
-    let ends_in =
-        |ending: &str| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(ending));
-    !path.is_dir() && (ends_in("onnx") || has_data && !TENSOR_FILES.into_iter().any(ends_in))
+    let holds_tensors = TENSOR_FILES.into_iter().any(|ending| ends_in(path, ending));
+    !path.is_dir() && (ends_in(path, "onnx") || has_data && !holds_tensors)
+}
+
+/// A folder with both ONNX files and a checkpoint is the checkpoint, unless it comes with feeds.
+fn is_export(path: &Path, has_data: bool) -> bool {
+    let has = |ending| names_ending_in(path, ending).is_ok_and(|names| !names.is_empty());
+    has("onnx") && (has_data || !["safetensors", "npy", "npz"].into_iter().any(has))
+}
+
+/// The names of such files at the top of a folder, in order and without the hidden ones.
+pub(crate) fn names_ending_in(folder: &Path, ending: &str) -> io::Result<Vec<PathBuf>> {
+    let names = fs::read_dir(folder)?.map(|entry| Ok(PathBuf::from(entry?.file_name())));
+    let mut names = names.collect::<io::Result<Vec<_>>>()?;
+    let is_hidden = |name: &Path| name.as_os_str().as_encoded_bytes().starts_with(b".");
+    names.retain(|name| ends_in(name, ending) && !is_hidden(name) && folder.join(name).is_file());
+    names.sort();
+    Ok(names)
 }
 
 impl Error {

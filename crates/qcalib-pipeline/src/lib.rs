@@ -11,7 +11,10 @@ mod comparison;
 mod compressed;
 mod error;
 #[cfg(feature = "model")]
+mod export;
+#[cfg(feature = "model")]
 mod feeds;
+mod folders;
 mod job;
 mod json;
 #[cfg(feature = "model")]
@@ -41,6 +44,8 @@ pub use compressed::{
     CheckpointWeights, CompressOptions, CompressedCheckpoint, CompressedTensor, compress_checkpoint,
 };
 pub use error::Error;
+#[cfg(feature = "model")]
+pub use export::{Export, QuantizedExport, quantize_export};
 #[cfg(feature = "model")]
 pub use feeds::{FeedOptions, Preprocess, Spool};
 pub use job::{Job, Progress};

@@ -92,7 +92,13 @@ fn quantize_model(
         [("any", Processor::Any), ("x86-vnni", Processor::X86Vnni), ("arm64", Processor::Arm64)];
     let types = [("int8", WeightType::Int8), ("int4", WeightType::Int4)];
     let machine = Machine::new(&keywords)?;
-    let mut options = QuantizeOptions::new(input.read(py)?, output);
+    let folder = Some(input.path()).filter(|path| path.is_dir());
+    let export = py.detach(|| folder.map(pipeline::Export::read).transpose())?;
+    let entry = match &export {
+        Some(export) => export.entry().clone(),
+        None => input.read(py)?,
+    };
+    let mut options = QuantizeOptions::new(entry, output);
     let has_feeds = keywords.has("data")? || keywords.has("check")? || keywords.has("input")?;
     if has_feeds {
         let check = keywords.take_or_default("check")?;
@@ -113,6 +119,10 @@ fn quantize_model(
         false => "quantizing a model without --data",
     })?;
     machine.run(py, |job| {
+        if let Some(export) = &export {
+            let result = pipeline::quantize_export(job, export, &options)?;
+            return Sink::capture(|sink| result.write_json(sink));
+        }
         let result = pipeline::quantize(job, &options)?;
         Sink::capture(|sink| result.write_json(sink))
     })

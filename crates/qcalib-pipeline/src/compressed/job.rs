@@ -6,14 +6,14 @@ use qcalib_io::{Files, natural_key};
 use serde_json::json;
 
 use super::choose::Choice;
-use super::companions::Companions;
 use super::config::{self, Config};
-use super::folder::{self, Staged};
+use super::folder;
 use super::options::CompressOptions;
 use super::result::CompressedCheckpoint;
 use super::shard;
 use super::weights::Format;
 use crate::error::{Result, ensure};
+use crate::folders::Companions;
 use crate::job::Job;
 use crate::selection::Selection;
 use crate::stored::Checkpoint;
@@ -30,8 +30,10 @@ pub fn compress_checkpoint(job: Job, options: &CompressOptions) -> Result<Compre
     let config = Config::read(folder)?;
     let choice = Choice::new(&checkpoint, &config, options, format)?;
 
-    let companions = Companions::find(folder, &Vec::from_iter(files.all()), &options.output)?;
-    let staged = Staged::new(&options.output)?;
+    let config_file = folder.join(config::FILE);
+    let rewritten = Vec::from_iter(files.all().chain([&*config_file]));
+    let companions = Companions::find(folder, &rewritten, &options.output)?;
+    let staged = folder::stage(&options.output)?;
     staged.copy(job, folder, &companions)?;
     staged.write(config::FILE, &config.describing(format, &choice.modules()))?;
 

@@ -1,7 +1,6 @@
 //! A checkpoint in the compressed-tensors layout, which `transformers` loads.
 
 mod choose;
-mod companions;
 mod config;
 mod encode;
 mod experts;

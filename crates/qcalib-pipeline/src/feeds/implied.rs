@@ -13,8 +13,12 @@ pub(super) fn is_implied(port: &Port) -> bool {
     is_flag || is_position && port.element.is_integer() || past_axis(port).is_some()
 }
 
-#[cfg(feature = "text")]
-pub(super) fn is_cache(port: &Port) -> bool {
+/// Whether a decoder takes this from its encoder.
+pub(crate) fn is_from_encoder(port: &Port) -> bool {
+    port.name == "encoder_hidden_states" || is_cache(port) && port.name.contains(".encoder.")
+}
+
+pub(crate) fn is_cache(port: &Port) -> bool {
     past_axis(port).is_some()
 }
 
@@ -27,7 +31,7 @@ fn past_axis(port: &Port) -> Option<usize> {
 }
 
 /// A tensor for each of the model's `ports`: the one that is `given`, or else one that is made.
-pub(super) fn complete(ports: &[Port], given: &Inputs) -> Result<Vec<Tensor>> {
+pub(crate) fn complete(ports: &[Port], given: &Inputs) -> Result<Vec<Tensor>> {
     let input = |port: &Port| match given.iter().find(|(name, _)| *name == port.name) {
         Some((_, tensor)) => Ok(tensor.clone()),
         None if is_implied(port) => make(port, given, ports),

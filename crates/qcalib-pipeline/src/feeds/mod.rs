@@ -21,7 +21,9 @@ mod spool;
 mod text;
 mod trial;
 
+pub(crate) use implied::{complete, is_cache, is_from_encoder};
 pub(crate) use made_up::MadeUp;
 pub use options::{FeedOptions, Preprocess};
+pub(crate) use runs::Inputs;
 pub(crate) use set::Feeds;
 pub use spool::Spool;

@@ -12,7 +12,7 @@ use crate::job::Job;
 use crate::text::counted;
 
 /// Tensors by the name of their input.
-pub(super) type Inputs = Vec<(String, Tensor)>;
+pub(crate) type Inputs = Vec<(String, Tensor)>;
 
 pub(super) trait Runs: Send + Sync {
     fn len(&self) -> usize;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use qcalib_onnx::{Model, Port, RunOptions, Tensor};
 
 use super::arrays::ArrayRuns;
-use super::implied::{self, is_implied};
+use super::implied::{self, is_from_encoder, is_implied};
 use super::locate::Located;
 use super::matching::{Bundle, Matching};
 use super::options::FeedOptions;
@@ -73,6 +73,9 @@ impl Feeds {
             inverted_masks: Vec::new(),
         };
         let data = feeds.find(&options.data, options)?;
+        if data.bundles.is_empty() && options.inputs.is_empty() {
+            refuse_lone_decoder(ports)?;
+        }
 
         let (mut renamed, mut named) = (HashMap::new(), Vec::new());
         for (name, source) in &options.inputs {
@@ -258,6 +261,17 @@ impl Feeds {
     /// Files and arrays that feed nothing, for [`Job::tell`].
     pub(crate) fn skipped(&self) -> &Skipped {
         &self.skipped
+    }
+}
+
+/// Only arrays can stand for an encoder.
+fn refuse_lone_decoder(ports: &[Port]) -> Result<()> {
+    match ports.iter().find(|port| is_from_encoder(port)) {
+        Some(Port { name, .. }) => bail!(
+            "the model is a decoder, whose input {name} comes from its encoder: quantize the \
+             folder that holds both, or give that input as arrays"
+        ),
+        None => Ok(()),
     }
 }
 

@@ -19,4 +19,6 @@ pub use options::{QuantizeOptions, WeightType};
 pub use qcalib_plan::Technique;
 pub use qcalib_plan::{Precision, Processor, Runtime};
 pub use quantize::quantize;
+pub(crate) use quantize::{NamedFeeds, Quantized, check_kept, quantized};
 pub use result::{CheckedOn, LayerResult, OutputFigures, Quantization};
+pub(crate) use save::save;

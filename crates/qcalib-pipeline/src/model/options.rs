@@ -83,7 +83,7 @@ impl QuantizeOptions {
         }
     }
 
-    pub(super) fn validate(&self) -> Result<()> {
+    pub(crate) fn validate(&self) -> Result<()> {
         let block = self.block.unwrap_or(DEFAULT_BLOCK);
         let fault = match self.min_sqnr {
             _ if self.block.is_some() && self.weights != WeightType::Int4 => {

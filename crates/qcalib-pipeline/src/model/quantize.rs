@@ -1,10 +1,12 @@
 //! The job that writes a quantized model.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use qcalib_io::Sink;
-use qcalib_onnx::quantize::{Figures, Prepared, Reference, Runs, node_labels, prepare};
-use qcalib_plan::Split;
+use qcalib_onnx::Model;
+use qcalib_onnx::quantize::{self as onnx, Figures, Prepared, Reference, Runs, node_labels};
+use qcalib_plan::{Curve, Split};
 
 use super::options::QuantizeOptions;
 use super::planned::Planned;
@@ -25,6 +27,7 @@ use crate::text::{counted, listed};
 /// feeds or the feeds to check on.
 pub fn quantize(job: Job, options: &QuantizeOptions) -> Result<Quantization> {
     options.validate()?;
+    check_kept(&[&options.model], &options.keep_float)?;
     let prepared = prepared(options)?;
     let open = |feeds: &FeedOptions| {
         let feeds = Feeds::open(job, feeds, &options.model, &options.run)?;
@@ -41,7 +44,52 @@ pub fn quantize(job: Job, options: &QuantizeOptions) -> Result<Quantization> {
         return Err(Error::usage("--report and --output name the same file"));
     }
 
-    let (planned, checked) = plan_and_check(job, prepared, options, data.as_ref(), check.as_ref())?;
+    let [data, check] = [&data, &check].map(|feeds| Some(feeds.as_ref()? as &dyn NamedFeeds));
+    let Quantized { model, curve, mut result } = judged(job, prepared, options, data, check)?;
+    let mut written;
+    (written, result.bytes_after) = save(&model, sink, &options.output, &inputs)?;
+    if let Some(mut page) = page {
+        let html = report::render(&model_name(&options.model), &result, &curve)?;
+        let outcome = page.write(|out| out.write_all(html.as_bytes()));
+        written.push((page, outcome.map_err(Into::into)));
+    }
+    job.check_cancelled()?;
+    commit_all(written)?;
+    job.progress.warn(&result.warnings);
+    Ok(result)
+}
+
+/// Feeds that display as where they are from.
+pub(crate) trait NamedFeeds: onnx::Feeds + Display {}
+
+impl<T: onnx::Feeds + Display> NamedFeeds for T {}
+
+/// A model that is good enough to be written.
+pub(crate) struct Quantized {
+    pub(crate) model: Model,
+    curve: Curve,
+    /// Without `bytes_after`.
+    pub(crate) result: Quantization,
+}
+
+/// All of the job but its files.
+pub(crate) fn quantized(
+    job: Job,
+    options: &QuantizeOptions,
+    data: Option<&dyn NamedFeeds>,
+    check: Option<&dyn NamedFeeds>,
+) -> Result<Quantized> {
+    judged(job, prepared(options)?, options, data, check)
+}
+
+fn judged(
+    job: Job,
+    prepared: Prepared,
+    options: &QuantizeOptions,
+    data: Option<&dyn NamedFeeds>,
+    check: Option<&dyn NamedFeeds>,
+) -> Result<Quantized> {
+    let (planned, checked) = plan_and_check(job, prepared, options, data, check)?;
     let outputs = Vec::from_iter(checked.outputs.into_iter().map(OutputFigures::from));
     let mut result = Quantization {
         bytes_before: stored_bytes(&options.model)?,
@@ -56,18 +104,7 @@ pub fn quantize(job: Job, options: &QuantizeOptions) -> Result<Quantization> {
     verdict::refuse_if_poor(&result, planned.outcome.fidelity, options)
         .at(|| model_name(&options.model))?;
     result.warnings = verdict::warnings(&result, options, checked.distinct_data);
-
-    let mut written;
-    (written, result.bytes_after) = save(&planned.model, sink, &options.output, &inputs)?;
-    if let Some(mut page) = page {
-        let html = report::render(&model_name(&options.model), &result, &planned.outcome.curve)?;
-        let outcome = page.write(|out| out.write_all(html.as_bytes()));
-        written.push((page, outcome.map_err(Into::into)));
-    }
-    job.check_cancelled()?;
-    commit_all(written)?;
-    job.progress.warn(&result.warnings);
-    Ok(result)
+    Ok(Quantized { model: planned.model, curve: planned.outcome.curve, result })
 }
 
 /// The figures of the written model.
@@ -84,8 +121,8 @@ fn plan_and_check(
     job: Job,
     prepared: Prepared,
     options: &QuantizeOptions,
-    data: Option<&Feeds>,
-    check: Option<&Feeds>,
+    data: Option<&dyn NamedFeeds>,
+    check: Option<&dyn NamedFeeds>,
 ) -> Result<(Planned, Checked)> {
     let request = options.request();
     let open = |feeds| distinct_runs(&job, feeds, options);
@@ -127,35 +164,45 @@ fn plan_and_check(
 
 fn distinct_runs<'a>(
     job: &'a Job,
-    feeds: &'a Feeds,
+    feeds: &'a dyn NamedFeeds,
     options: &QuantizeOptions,
 ) -> Result<Runs<'a>> {
     let runs = Runs::open(job, feeds, &options.model, &options.run)?;
-    if runs.len() < feeds.len() {
+    if runs.len() < feeds.count() {
         Job::note(
             *job,
             format_args!(
                 "left out {} in {feeds}",
-                counted(feeds.len() - runs.len(), "repeated feed")
+                counted(feeds.count() - runs.len(), "repeated feed")
             ),
         );
     }
     Ok(runs)
 }
 
+/// Each glob must match a node of one of the models.
+pub(crate) fn check_kept(models: &[&Model], keep_float: &[String]) -> Result<()> {
+    let mut labels = Vec::new();
+    for model in models.iter().filter(|_| !keep_float.is_empty()) {
+        labels.extend(node_labels(model).at(|| model_name(model))?);
+    }
+    let kept = globs(keep_float)?;
+    match kept.iter().find(|glob| !labels.iter().any(|label| matches(glob, label))) {
+        Some(idle) => bail!(
+            "{}: --keep-float '{idle}' matches no node's name or operator, such as {}",
+            listed(models.iter().map(|model| model_name(model))),
+            listed(&labels)
+        ),
+        None => Ok(()),
+    }
+}
+
 fn prepared(options: &QuantizeOptions) -> Result<Prepared> {
     let (model, name) = (&options.model, || model_name(&options.model));
     let kept = globs(&options.keep_float)?;
-    let labels = if kept.is_empty() { Vec::new() } else { node_labels(model).at(name)? };
-    if let Some(idle) = kept.iter().find(|glob| !labels.iter().any(|label| matches(glob, label))) {
-        bail!(
-            "{}: --keep-float '{idle}' matches no node's name or operator, such as {}",
-            name(),
-            listed(&labels)
-        );
-    }
     let keep = |label: &str| kept.iter().any(|glob| matches(glob, label));
-    let prepared = prepare(model, options.runtime, options.blocks().is_some(), &keep).at(name)?;
+    let prepared =
+        onnx::prepare(model, options.runtime, options.blocks().is_some(), &keep).at(name)?;
     let sites = &prepared.network().sites;
     ensure!(
         !sites.is_empty(),

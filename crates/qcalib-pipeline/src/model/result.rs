@@ -137,6 +137,10 @@ impl From<Figures> for OutputFigures {
 impl Quantization {
     /// Writes it as JSON.
     pub fn write_json(&self, sink: &mut Sink) -> Result<(), Error> {
+        json::write(sink, &self.document())
+    }
+
+    pub(crate) fn document(&self) -> impl Serialize {
         #[derive(Serialize)]
         struct Document<'a> {
             version: u32,
@@ -153,7 +157,7 @@ impl Quantization {
         let outputs = by_name(&self.outputs);
         let layers = Members(self.layers.iter().map(|layer| (&*layer.name, layer)).collect());
         let version = VERSION;
-        let document = Document {
+        Document {
             version,
             bytes_before,
             bytes_after,
@@ -163,8 +167,7 @@ impl Quantization {
             outputs,
             layers,
             warnings,
-        };
-        json::write(sink, &document)
+        }
     }
 }
 

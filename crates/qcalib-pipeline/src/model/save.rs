@@ -12,7 +12,7 @@ use crate::error::{Result, bail};
 type Written = Vec<(Sink, Result<()>)>;
 
 /// Writes to `sink`, which is for `path`, and counts the bytes.
-pub(super) fn save(
+pub(crate) fn save(
     model: &Model,
     mut sink: Sink,
     path: &Path,

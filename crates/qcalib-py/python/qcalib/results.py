@@ -54,9 +54,11 @@ class Result(SimpleNamespace):
     layers: dict[str, Layer]
     tensors: dict[str, Tensor]
     skipped: dict[str, str]
+    files: dict[str, "Result"]
 
     def __init__(self, **fields: Any) -> None:
-        for field, kind in (("outputs", Output), ("layers", Layer), ("tensors", Tensor)):
+        kinds = {"outputs": Output, "layers": Layer, "tensors": Tensor, "files": Result}
+        for field, kind in kinds.items():
             if isinstance(fields.get(field), dict):
                 fields[field] = {name: kind(**record) for name, record in fields[field].items()}
         super().__init__(**fields)

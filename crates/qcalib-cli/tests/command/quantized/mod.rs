@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod case;
+mod export;
 mod feeds;
 mod floor;
 mod forms;

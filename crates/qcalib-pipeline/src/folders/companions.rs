@@ -1,9 +1,8 @@
-//! What a checkpoint's folder holds besides its weights: a tokenizer, a pooling module, a licence.
+//! What a model's folder holds besides its weights: a tokenizer, a pooling module, a licence.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::config;
 use crate::error::{Context, Result};
 use crate::job::Skipped;
 
@@ -26,26 +25,26 @@ const EXPORTS: [&str; 13] = [
     ".npz",
 ];
 
-/// The paths start at the checkpoint's folder.
+/// The paths start at the model's folder.
 #[derive(Default)]
-pub(super) struct Companions {
+pub(crate) struct Companions {
     /// Each before those within it.
-    pub(super) folders: Vec<PathBuf>,
-    pub(super) files: Vec<PathBuf>,
+    pub(crate) folders: Vec<PathBuf>,
+    pub(crate) files: Vec<PathBuf>,
     /// What is not to be copied.
-    pub(super) left: Skipped,
+    pub(crate) left: Skipped,
 }
 
 struct Search<'a> {
     root: &'a Path,
-    /// The files of the weights.
+    /// The files that the job writes anew.
     read: &'a [&'a Path],
     /// Resolved paths that are not entered: the output, and the folders that the search is in.
     barred: Vec<PathBuf>,
 }
 
 impl Companions {
-    pub(super) fn find(root: &Path, read: &[&Path], output: &Path) -> Result<Self> {
+    pub(crate) fn find(root: &Path, read: &[&Path], output: &Path) -> Result<Self> {
         let barred = [root, output].iter().filter_map(|path| path.canonicalize().ok()).collect();
         let mut companions = Self::default();
         companions.add(&mut Search { root, read, barred }, Path::new(""))?;
@@ -62,7 +61,7 @@ impl Companions {
                 .iter()
                 .any(|file| file.file_name() == path.file_name() && (is_top || *file == path));
             let reason = match () {
-                _ if was_read || relative == Path::new(config::FILE) => continue,
+                _ if was_read => continue,
                 _ if path.is_dir() && !is_export(&path)? => {
                     self.enter(search, relative)?;
                     continue;
