@@ -34,20 +34,13 @@ impl<T: Lane, S: Simd> Vector<T, S> {
         let [low, high] = self.simd.raw_interleave::<T>(self.reg, other.reg);
         [Self::new(self.simd, low), Self::new(self.simd, high)]
     }
-}
 
-impl<S: Simd> Vector<i32, S> {
-    /// Adds `a[2i]·b[2i] + a[2i + 1]·b[2i + 1]` to lane `i`. The products are exact; sums wrap.
+    /// The even lanes of `self` and then `other`, and their odd lanes: the inverse of
+    /// [`interleave`](Self::interleave). Fast on Arm.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn dot_pairs(self, a: Vector<i16, S>, b: Vector<i16, S>) -> Self {
-        Self::new(self.simd, self.simd.raw_dot_pairs(self.reg, a.reg, b.reg))
-    }
-
-    /// Adds the products of lanes `4i` to `4i + 3` of `a` and `b` to lane `i`. Nothing saturates,
-    /// on any back end; sums wrap. See [`Simd::HAS_DOT`].
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn dot_quads(self, a: Vector<u8, S>, b: Vector<i8, S>) -> Self {
-        Self::new(self.simd, self.simd.raw_dot_quads(self.reg, a.reg, b.reg))
+    pub fn deinterleave(self, other: Self) -> [Self; 2] {
+        let [even, odd] = self.simd.raw_deinterleave::<T>(self.reg, other.reg);
+        [Self::new(self.simd, even), Self::new(self.simd, odd)]
     }
 }
 
@@ -59,7 +52,7 @@ impl<S: Simd> Vector<u8, S> {
         Self::new(self.simd, self.simd.raw_lookup(self.reg, table))
     }
 
-    /// `table[lane]`. The scalar, SSE2 and SSE4.2 back ends do this lane by lane.
+    /// `table[lane]`. The scalar, SSE2, SSE4.2 and SIMD128 back ends do this lane by lane.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn lookup_256(self, table: &[u8; 256]) -> Self {
         Self::new(self.simd, self.simd.raw_lookup_256(self.reg, table))

@@ -4,7 +4,8 @@ use core::{fmt, str::FromStr};
 
 /// An instruction set that kernels are compiled for.
 ///
-/// It prints and parses as `scalar`, `sse2`, `sse4.2`, `avx2`, `avx512` or `neon`.
+/// It prints and parses as `scalar`, `sse2`, `sse4.2`, `avx2`, `avx512`, `neon`, `dotprod`, `i8mm` or
+/// `simd128`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Backend {
@@ -20,12 +21,27 @@ pub enum Backend {
     Avx512,
     /// 128 bits, on little-endian AArch64.
     Neon,
+    /// NEON with the dot product instructions: Cortex-A55, A75 and later.
+    Dotprod,
+    /// NEON with those and the matrix instructions: Cortex-A510, A710, Apple's M2 and later.
+    I8mm,
+    /// 128 bits, in WebAssembly that is compiled with `-Ctarget-feature=+simd128`.
+    Simd128,
 }
 
 impl Backend {
     /// Every back end, whether this CPU has it or not; slowest first within an architecture.
-    pub const ALL: &[Self] =
-        &[Self::Scalar, Self::Sse2, Self::Sse42, Self::Avx2, Self::Avx512, Self::Neon];
+    pub const ALL: &[Self] = &[
+        Self::Scalar,
+        Self::Sse2,
+        Self::Sse42,
+        Self::Avx2,
+        Self::Avx512,
+        Self::Neon,
+        Self::Dotprod,
+        Self::I8mm,
+        Self::Simd128,
+    ];
 
     /// The name that it prints and parses as.
     pub const fn name(self) -> &'static str {
@@ -36,6 +52,9 @@ impl Backend {
             Self::Avx2 => "avx2",
             Self::Avx512 => "avx512",
             Self::Neon => "neon",
+            Self::Dotprod => "dotprod",
+            Self::I8mm => "i8mm",
+            Self::Simd128 => "simd128",
         }
     }
 }
@@ -60,7 +79,9 @@ impl FromStr for Backend {
 #[non_exhaustive]
 pub enum Error {
     /// The text is not the name of a back end.
-    #[error("unknown back end: expected scalar, sse2, sse4.2, avx2, avx512 or neon")]
+    #[error(
+        "unknown back end: expected scalar, sse2, sse4.2, avx2, avx512, neon, dotprod, i8mm or simd128"
+    )]
     UnknownBackend,
     /// This CPU, or its operating system, lacks the back end's instructions.
     #[error("this CPU does not support the {0} back end")]

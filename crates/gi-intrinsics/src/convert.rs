@@ -160,6 +160,12 @@ impl<S: Simd> Vector<f32, S> {
     pub fn round_to_i32(self) -> Vector<i32, S> {
         Vector::new(self.simd, self.simd.raw_round_to_i32(self.reg))
     }
+
+    /// Rounds to the nearest `i32`, ties to even. NaN gives 0. See [`Simd::SATURATES`].
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn round_to_i32_saturating(self) -> Vector<i32, S> {
+        Vector::new(self.simd, self.simd.raw_round_to_i32_saturating(self.reg))
+    }
 }
 
 impl<S: Simd> Vector<i32, S> {

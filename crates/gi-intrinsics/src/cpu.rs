@@ -7,11 +7,8 @@ pub trait Kernel {
     /// What it returns.
     type Output;
 
-    /// Whether to compile it again for x86 CPUs with VNNI, where [`dot_pairs`] and [`dot_quads`]
-    /// are one instruction each. Results do not change.
-    ///
-    /// [`dot_pairs`]: crate::Vector::dot_pairs
-    /// [`dot_quads`]: crate::Vector::dot_quads
+    /// Whether to compile it again for CPUs with instructions for products of bytes: x86's VNNI,
+    /// and Arm's dot product and i8mm. See [`Simd::PRODUCT`]. Results do not change.
     const WANTS_DOT: bool = false;
 
     /// The computation. Mark it `#[inline(always)]`.

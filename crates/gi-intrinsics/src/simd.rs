@@ -3,7 +3,7 @@
 use core::fmt::Debug;
 
 use crate::{
-    Backend, Lane, Mask, Slices, Vector, Widen, blocks,
+    Backend, Lane, Mask, Product, Slices, Vector, Widen, blocks,
     isa::{Isa, memory},
 };
 
@@ -16,16 +16,23 @@ pub const MAX_VECTOR_BYTES: usize = 64;
 /// [`Cpu::run`]: crate::Cpu::run
 /// [`Kernel`]: crate::Kernel
 pub trait Simd: Copy + Debug + Send + Sync + Isa {
-    /// Which back end this is.
+    /// Which back end this is. Arm's `dotprod` and `i8mm` differ from NEON only in their products,
+    /// so they run a kernel as NEON unless it sets [`Kernel::WANTS_DOT`](crate::Kernel::WANTS_DOT).
     const BACKEND: Backend;
 
     /// Whether [`Vector::mul_add`] rounds once.
     const FUSED: bool;
 
-    /// Whether [`Vector::dot_quads`] is one instruction: on x86 CPUs with VNNI, in a kernel that
-    /// sets [`Kernel::WANTS_DOT`](crate::Kernel::WANTS_DOT). Elsewhere it widens its operands each
-    /// time, and a kernel that reuses them does better with [`Vector::dot_pairs`].
+    /// Whether [`Vector::dot_quads`] is one instruction: with x86's VNNI or Arm's i8mm, in a kernel
+    /// that sets [`Kernel::WANTS_DOT`](crate::Kernel::WANTS_DOT).
     const HAS_DOT: bool = false;
+
+    /// The operation to build a product of bytes from.
+    const PRODUCT: Product;
+
+    /// Whether [`Vector::round_to_i32_saturating`] is faster than [`Vector::round_to_i32`], as on Arm
+    /// and in WebAssembly. On x86 it is slower.
+    const SATURATES: bool = false;
 
     /// The number of `T` in a vector: a power of two. Vectors have at least 16 bytes.
     #[inline(always)]

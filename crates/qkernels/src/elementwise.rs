@@ -2,7 +2,11 @@
 
 use gi_intrinsics::{Backend, Cpu, Kernel, Simd, Slices};
 
-use crate::{Error, error::check_len};
+use crate::{
+    Error,
+    error::check_len,
+    target::{is_arm, is_plain},
+};
 
 /// The elements in one thread's part: tens of microseconds of work.
 pub(crate) const GRAIN: usize = 1 << 17;
@@ -21,6 +25,15 @@ pub(crate) trait Elementwise<X>: Copy + Sync {
 
     /// Whether a block has so much arithmetic that the CPU stops reading ahead by itself.
     const IS_LONG: bool = false;
+
+    /// Whether a block is so short that Arm, with its narrow vectors, gains from four in each turn.
+    const IS_SHORT: bool = false;
+
+    /// Whether it has a [`plain`](Self::plain) loop for the scalar back end.
+    const HAS_PLAIN: bool = false;
+
+    /// The whole of a dispatch, one element at a time.
+    fn plain(&self, _x: X, _out: &mut [Self::Out]) {}
 
     /// `start` is the block's position in the slices of this dispatch.
     fn block<S: Simd>(&self, simd: S, start: usize, x: X, out: &mut [Self::Out]);
@@ -116,20 +129,43 @@ impl<X: Inputs, E: Elementwise<X>> Kernel for Blocks<'_, X, E> {
         // A local copy cannot alias the output, so its constants stay in registers.
         let op = *self.op;
         let Self { x, out, .. } = self;
+        if const { E::HAS_PLAIN && is_plain::<S>() } {
+            return op.plain(x, out);
+        }
         // Shorter inputs are likely to be cached, and prefetching would only get in the way.
         // So would the mere test, in a short loop that mostly reads.
         let prefetches = const { E::IS_LONG || size_of::<E::Out>() >= size_of::<X::Element>() }
             && out.len() >= GRAIN;
+        let (lanes, mut done) = (simd.lanes::<u8>(), 0);
+        if const { E::IS_SHORT && is_arm::<S>() } {
+            done = out.len() / (4 * lanes) * (4 * lanes);
+            simd.for_each_block(
+                (x.part(0, done), &mut out[..done]),
+                4 * lanes,
+                #[inline(always)]
+                |start, (x, out)| {
+                    // Written out, since the compiler does not unroll a block that has a rare path.
+                    _ = quarters!(simd, |at| {
+                        op.block(
+                            simd,
+                            start + 4 * at,
+                            x.part(4 * at, lanes),
+                            &mut out[4 * at..][..lanes],
+                        )
+                    });
+                },
+            );
+        }
         for_each_overlapping_block(
             simd,
-            (x, out),
-            simd.lanes::<u8>(),
+            (x.part(done, out.len() - done), &mut out[done..]),
+            lanes,
             #[inline(always)]
             |start, (x, out)| {
                 if prefetches {
                     x.prefetch(simd);
                 }
-                op.block(simd, start, x, out)
+                op.block(simd, done + start, x, out)
             },
         );
     }

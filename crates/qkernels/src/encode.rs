@@ -28,15 +28,23 @@ impl Encoder {
         }
     }
 
+    /// The byte of the code at this level, clamped.
+    #[inline(always)]
+    pub(crate) fn encode_one(self, level: i32) -> u8 {
+        level.max(self.least.into()).min(self.greatest.into()) as u8 ^ self.flip
+    }
+
     /// The bytes of the codes at these levels, clamped.
     #[inline(always)]
     pub(crate) fn encode<S: Simd>(self, levels: [Vector<i32, S>; 4]) -> Vector<u8, S> {
-        let simd = levels[0].simd();
-        encode(
-            Vector::narrow(levels),
-            [simd.splat(self.least), simd.splat(self.greatest)],
-            self.flip,
-        )
+        self.encode_levels(Vector::narrow(levels))
+    }
+
+    /// As [`encode`](Self::encode), from saturated levels.
+    #[inline(always)]
+    pub(crate) fn encode_levels<S: Simd>(self, levels: Vector<i8, S>) -> Vector<u8, S> {
+        let simd = levels.simd();
+        encode(levels, [simd.splat(self.least), simd.splat(self.greatest)], self.flip)
     }
 }
 

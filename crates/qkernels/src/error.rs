@@ -103,13 +103,40 @@ pub enum Error {
         /// Which one.
         index: usize,
     },
-    /// A window or stride is empty, or the window exceeds the padded image or fits in the padding.
+    /// A window or stride is empty, or the window exceeds the padded image, fits in the padding of a
+    /// pool, or is not the one that the weights are for.
     #[error("the window, stride and padding do not fit the image")]
     Window,
+    /// The groups do not divide a convolution's outputs, or a matrix product was given groups.
+    #[error("{0} groups do not fit the layer")]
+    Groups(usize),
+    /// The bytes are not what this release writes for this type.
+    #[error("the bytes were not packed by this release, for this type")]
+    PackedForm,
+    /// A shape has over 8 axes.
+    #[error("a shape of rank {0} has more than {MOST_AXES} axes")]
+    Rank(usize),
+    /// Two shapes differ along an axis where neither has an extent of 1.
+    #[error("extents {a} and {b} cannot be broadcast")]
+    Broadcast {
+        /// The first shape's extent.
+        a: usize,
+        /// The second's.
+        b: usize,
+    },
+    /// A pad is longer than the mirror image that should fill it.
+    #[error("axis {axis} is too short for its mirrored pad")]
+    Mirror {
+        /// Which one.
+        axis: usize,
+    },
     /// An epsilon is negative or not finite.
     #[error("epsilon {0:?} is negative or not finite")]
     Epsilon(f32),
 }
+
+/// The greatest rank of a tensor that is padded or broadcast.
+pub(crate) const MOST_AXES: usize = 8;
 
 #[inline]
 pub(crate) fn check_len(expected: usize, found: usize) -> Result<(), Error> {

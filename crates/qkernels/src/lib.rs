@@ -11,10 +11,11 @@
 //! | go between floats and 8-bit codes | [`quantize`], [`dequantize`], their `_per_axis` forms |
 //! | use another format | [`int16`], [`fp8`], [`int4`], [`ggml`]; [`widen`] and [`narrow`] for 16-bit floats |
 //! | multiply vectors and matrices, with bias | [`linear`] |
+//! | convolve, depthwise too | [`conv`] |
 //! | change scale | [`requantize`], [`requantize_acc`], [`multiply`] |
-//! | add or multiply tensors | [`add`], [`mul`], [`add_plain`] |
+//! | add or multiply tensors | [`add`], [`mul`], [`add_plain`]; with a [`Broadcast`], [`add_broadcast`] and [`mul_broadcast`] |
 //! | apply sigmoid, tanh, GELU, hard swish or any function | [`activation`] |
-//! | pool | [`pool`] |
+//! | pool, pad or resize | [`pool`], [`pad()`], [`resize_bilinear`] |
 //! | reduce along an axis | [`reduce`] |
 //! | normalize rows | [`softmax`], [`layer_norm`] |
 //! | work with TensorFlow's min/max form | [`ranged`] |
@@ -26,6 +27,8 @@
 pub mod activation;
 mod affine;
 mod axis;
+mod broadcast;
+pub mod conv;
 mod element;
 mod elementwise;
 mod encode;
@@ -39,23 +42,31 @@ pub mod int4;
 mod layer_norm;
 pub mod linear;
 mod multiplier;
+mod pad;
 mod params;
 mod plain;
 pub mod pool;
 pub mod ranged;
 pub mod reduce;
+mod rescale;
+mod resize;
 pub mod softmax;
+mod target;
+mod window;
 
 pub use affine::{
     AccRequantizer, Adder, MulParams, Requantizer, add, dequantize, dequantize_per_axis, mul,
     quantize, quantize_per_axis, requantize, requantize_acc, requantize_acc_per_axis,
 };
 pub use axis::Axis;
+pub use broadcast::{Broadcast, add_broadcast, mul_broadcast};
 pub use element::{Code, Float, Integer};
 pub use error::Error;
 pub use gi_intrinsics::{Backend, Cpu, Error as CpuError, bf16, f16};
 pub use grid::{Grid, Range, choose_params};
 pub use layer_norm::{LayerNorm, layer_norm};
 pub use multiplier::{Multiplier, multiply};
+pub use pad::{Border, pad};
 pub use params::{QuantParams, Rounding};
 pub use plain::{Addend, add_plain, narrow, widen};
+pub use resize::{Alignment, resize_bilinear};

@@ -80,6 +80,18 @@ impl Multiplier {
         (scaled >> self.fraction_bits()).clamp(i32::MIN.into(), i32::MAX.into()) as i32
     }
 
+    /// One lane of [`Multipliers::apply_for_codes`], with no 64-bit shift.
+    #[inline(always)]
+    pub(crate) fn apply_for_code(mantissa: i32, exponent: i32, x: i32) -> i32 {
+        let x = if exponent > 0 { x.saturating_mul(1 << exponent) } else { x };
+        let product = ((i64::from(x) * i64::from(mantissa) + (1 << 30)) >> 31) as i32;
+        if exponent >= 0 {
+            return product;
+        }
+        let halves = (product + (product >> 31)) >> (-exponent - 1);
+        (halves >> 1) + (halves & 1)
+    }
+
     #[inline]
     pub(crate) fn fraction_bits(self) -> u32 {
         (31 - self.exponent) as u32
@@ -113,26 +125,28 @@ impl<S: Simd> Multipliers<S> {
     /// [`Multiplier::apply`] where no exponent is positive. Positive ones are taken as 0.
     #[inline(always)]
     pub(crate) fn shrink(self, x: Vector<i32, S>) -> Vector<i32, S> {
-        let simd = x.simd();
-        let (zero, one) = (simd.splat(0), simd.splat(1));
-        let (high, low) = (x.mul_high(self.mantissa), (x * self.mantissa).cast::<u32>());
-        let product = high + high + (((low >> 30).cast() + one) >> 1);
-        let shift = (zero - self.exponent).max(zero);
-        let fraction = (one << shift) - one;
-        let tie = (fraction >> 1) - (product >> 31);
-        (product >> shift) + (product & fraction).gt(tie).select(one, zero)
+        x.mul_fixed_point(self.mantissa, (-self.exponent).max(x.simd().splat(0)))
     }
 
     /// [`Multiplier::apply`] where a positive exponent comes with a mantissa of at least 2³⁰, exact
     /// up to ±2²⁹: enough for a result that will saturate to 8 bits.
     #[inline(always)]
     pub(crate) fn apply_for_codes(self, x: Vector<i32, S>) -> Vector<i32, S> {
-        let simd = x.simd();
-        let shift = self.exponent.max(simd.splat(0));
-        let fits = x.min(simd.splat(i32::MAX) >> shift).max(simd.splat(i32::MIN) >> shift);
+        let (simd, steps) = (x.simd(), self.shrink(shift_left_saturating(x, self.exponent)));
         // The caps leave room for a zero point.
-        self.shrink(fits << shift).min(simd.splat(1 << 29)).max(simd.splat(-1 << 29))
+        steps.min(simd.splat(1 << 29)).max(simd.splat(-1 << 29))
     }
+}
+
+/// `x·2^exponent` where the exponent is positive, and `x` elsewhere. What does not fit comes out
+/// within a factor of 2 of the nearer limit.
+#[inline(always)]
+pub(crate) fn shift_left_saturating<S: Simd>(
+    x: Vector<i32, S>,
+    exponent: Vector<i32, S>,
+) -> Vector<i32, S> {
+    let (simd, shift) = (x.simd(), exponent.max(x.simd().splat(0)));
+    x.min(simd.splat(i32::MAX) >> shift).max(simd.splat(i32::MIN) >> shift) << shift
 }
 
 /// [`Multiplier::apply`] on each element.

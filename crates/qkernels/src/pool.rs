@@ -17,29 +17,17 @@
 //! # Ok::<(), qkernels::Error>(())
 //! ```
 
-use core::ops::Range;
-
 use bytemuck::must_cast_slice_mut;
 use gi_intrinsics::{Cpu, Kernel, Simd, Vector};
 
+pub use crate::window::Padding;
 use crate::{
     Axis, Code, Error, QuantParams,
     elementwise::{GRAIN, quarters},
     encode::{Encoder, encode},
     error::check_len,
+    window::Side,
 };
-
-/// How far windows may reach past an image.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Padding {
-    /// Not at all.
-    Valid,
-    /// Enough for ⌈extent / stride⌉ outputs, with any odd pixel at the end, as in LiteRT.
-    Same,
-    /// By this much at the top, left, bottom and right, as in ONNX.
-    Explicit([usize; 4]),
-}
 
 /// The windows over a batch of images.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -48,33 +36,6 @@ pub struct Windows {
     /// Down and across.
     sides: [Side; 2],
     channels: usize,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct Side {
-    extent: usize,
-    size: usize,
-    stride: usize,
-    before: usize,
-    outputs: usize,
-}
-
-impl Side {
-    fn new(extent: usize, size: usize, stride: usize, padding: Option<[usize; 2]>) -> Option<Self> {
-        let last_start = extent.checked_sub(1)?.checked_div(stride)? * stride;
-        let same = size.saturating_sub(extent - last_start);
-        let [before, after] = padding.unwrap_or([same / 2, same - same / 2]);
-        let outputs =
-            extent.checked_add(before)?.checked_add(after)?.checked_sub(size)? / stride + 1;
-        (before < size && after < size).then_some(Self { extent, size, stride, before, outputs })
-    }
-
-    /// The pixels under window `index`: at least one.
-    #[inline(always)]
-    fn window(self, index: usize) -> Range<usize> {
-        let start = index * self.stride;
-        start.saturating_sub(self.before)..(start + self.size - self.before).min(self.extent)
-    }
 }
 
 impl Windows {
@@ -90,15 +51,11 @@ impl Windows {
         stride: [usize; 2],
         padding: Padding,
     ) -> Result<Self, Error> {
-        let side = |i: usize| {
-            let padding = match padding {
-                Padding::Valid => Some([0, 0]),
-                Padding::Same => None,
-                Padding::Explicit(pads) => Some([pads[i], pads[i + 2]]),
-            };
-            Side::new(shape[i + 1], size[i], stride[i], padding).ok_or(Error::Window)
-        };
-        let windows = Self { batch: shape[0], sides: [side(0)?, side(1)?], channels: shape[3] };
+        let sides = Side::both([shape[1], shape[2]], size, stride, padding)?;
+        if sides.iter().any(|side| side.before.max(side.after) >= side.span) {
+            return Err(Error::Window);
+        }
+        let windows = Self { batch: shape[0], sides, channels: shape[3] };
         for [batch, height, width, channels] in [shape, windows.output_shape()] {
             Axis::of(&[batch.max(1), height, width, channels.max(1)], 0)?;
         }

@@ -1,30 +1,30 @@
 //! Runs a kernel on every back end, length and placement, against its plain reference.
 
-use std::{fmt::Debug, io::Write, sync::Once};
+use std::{fmt::Debug, sync::Once};
 
 use bytemuck::Pod;
-use gi_intrinsics::Cpu;
+use gi_intrinsics::{Backend, Cpu};
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::{Guarded, Placement, Rng};
+use crate::{Guarded, Placement, Rng, print_line};
 
-/// Every back end that this CPU has; on an emulated x86, only the best, as each of the others is
-/// the best of an older model or runs natively. The first call prints them.
+/// Every back end that this CPU has; under emulation, only the best, as each of the others is the best
+/// of an older model or runs natively. The oldest Arm model takes the scalar one too.
+/// The first call prints them.
 pub fn backends() -> Vec<Cpu> {
     static REPORT: Once = Once::new();
-    let only_best = cfg!(target_arch = "x86_64") && is_emulated();
+    let is_oldest = Cpu::detect().backend() == Backend::Neon;
+    let only_best = is_emulated() && !is_oldest;
     let cpus = if only_best { vec![Cpu::detect()] } else { Cpu::available().collect() };
     REPORT.call_once(|| {
         let names: Vec<_> = cpus.iter().map(|cpu| cpu.backend().name()).collect();
-        // One write to the real handle, which the test runner does not capture.
-        let line = format!("\nback ends covered: {}\n", names.join(" "));
-        std::io::stderr().write_all(line.as_bytes()).expect("standard error");
+        print_line(&format!("back ends covered: {}", names.join(" ")));
     });
     cpus
 }
 
 pub(crate) fn is_emulated() -> bool {
-    std::env::var_os("QCALIB_EMULATED").is_some()
+    cfg!(target_arch = "wasm32") || std::env::var_os("QCALIB_EMULATED").is_some()
 }
 
 /// Longer inputs are there for their values, and are checked in one placement.

@@ -1,14 +1,17 @@
 //! What the tests, benchmarks and maintainers' commands share. Not published.
 
+mod console;
 mod guarded;
 mod harness;
 #[cfg(feature = "onnx")]
 pub mod onnx;
+mod pages;
 pub mod reference;
 mod rng;
 #[cfg(feature = "samples")]
 pub mod samples;
 
+pub use console::print_line;
 pub use guarded::{Guarded, Placement};
 pub use harness::{
     Setup, backends, cases, check_map, check_output, check_values, check_zip, lengths,

@@ -24,7 +24,7 @@ fn run_cases(cases: &str) -> (bool, String) {
 #[test]
 fn every_vector_passes() {
     let (succeeded, printed) = run(&Path::new(env!("CARGO_MANIFEST_DIR")).join("vectors"));
-    assert!(succeeded && printed.ends_with("458 passed, 0 failed\n"), "{printed}");
+    assert!(succeeded && printed.ends_with("494 passed, 0 failed\n"), "{printed}");
 }
 
 #[test]

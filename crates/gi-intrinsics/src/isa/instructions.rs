@@ -63,6 +63,9 @@ pub(crate) trait Isa: Copy {
     fn raw_mul_high<T: IntLane>(self, a: Self::Reg, b: Self::Reg) -> Self::Reg;
     fn raw_dot_pairs(self, sums: Self::Reg, a: Self::Reg, b: Self::Reg) -> Self::Reg;
     fn raw_dot_quads(self, sums: Self::Reg, a: Self::Reg, b: Self::Reg) -> Self::Reg;
+    fn raw_dot_matrices(self, sums: Self::Reg, a: Self::Reg, b: Self::Reg) -> Self::Reg;
+    fn raw_mul_wide(self, a: Self::Reg, b: Self::Reg) -> [Self::Reg; 2];
+    fn raw_quad<const LANE: usize>(self, a: Self::Reg) -> Self::Reg;
     fn raw_logic<const OP: u8>(self, a: Self::Reg, b: Self::Reg) -> Self::Reg;
     /// Shift counts are below the lane's width.
     fn raw_shl<T: IntLane>(self, a: Self::Reg, count: u32) -> Self::Reg;
@@ -100,4 +103,62 @@ pub(crate) trait Isa: Copy {
     fn raw_lookup_256(self, indices: Self::Reg, table: &[u8; 256]) -> Self::Reg;
     fn raw_interleave<T: Lane>(self, a: Self::Reg, b: Self::Reg) -> [Self::Reg; 2];
     fn raw_compress<T: Lane>(self, bits: u64, a: Self::Reg) -> Self::Reg;
+
+    // Arm has instructions for the rest. Other back ends build them from the operations above.
+
+    #[inline(always)]
+    fn raw_dot_signed_quads(self, sums: Self::Reg, a: Self::Reg, b: Self::Reg) -> Self::Reg {
+        let even_a = self.raw_shr::<i16>(self.raw_shl::<i16>(a, 8), 8);
+        let even_b = self.raw_shr::<i16>(self.raw_shl::<i16>(b, 8), 8);
+        let sums = self.raw_dot_pairs(sums, even_a, even_b);
+        self.raw_dot_pairs(sums, self.raw_shr::<i16>(a, 8), self.raw_shr::<i16>(b, 8))
+    }
+
+    #[inline(always)]
+    fn raw_dot_lane<const LANE: usize>(
+        self,
+        sums: Self::Reg,
+        a: Self::Reg,
+        b: Self::Reg,
+    ) -> Self::Reg {
+        self.raw_dot_signed_quads(sums, a, self.raw_quad::<LANE>(b))
+    }
+
+    /// The mantissas are not negative, and the shifts are below 32.
+    #[inline(always)]
+    fn raw_mul_fixed_point(self, a: Self::Reg, mantissa: Self::Reg, shift: Self::Reg) -> Self::Reg {
+        let one = self.raw_splat(1i32);
+        let high = self.raw_mul_high::<i32>(a, mantissa);
+        let next_bits = self.raw_shr::<u32>(self.raw_mul::<i32>(a, mantissa), 30);
+        let carry = self.raw_shr::<i32>(self.raw_add::<i32>(next_bits, one), 1);
+        let product = self.raw_add::<i32>(self.raw_add::<i32>(high, high), carry);
+
+        let mask = self.raw_sub::<i32>(self.raw_shl_each::<i32>(one, shift), one);
+        let tie =
+            self.raw_sub::<i32>(self.raw_shr::<i32>(mask, 1), self.raw_shr::<i32>(product, 31));
+        let rounds_up = self.raw_lt::<i32>(tie, self.raw_logic::<{ Logic::AND }>(product, mask));
+        let step = self.raw_select::<i32>(rounds_up, one, self.raw_splat(0i32));
+        self.raw_add::<i32>(self.raw_shr_each::<i32>(product, shift), step)
+    }
+
+    #[inline(always)]
+    fn raw_round_to_i32_saturating(self, a: Self::Reg) -> Self::Reg {
+        let is_too_large = self.raw_le::<f32>(self.raw_splat(2_147_483_648f32), a);
+        let rounded = self.raw_select::<i32>(
+            is_too_large,
+            self.raw_splat(i32::MAX),
+            self.raw_round_to_i32(a),
+        );
+        self.raw_select::<i32>(self.raw_unordered::<f32>(a, a), self.raw_splat(0i32), rounded)
+    }
+
+    /// Interleaving rotates the bits of a lane's index by one place, so enough of it undoes itself.
+    #[inline(always)]
+    fn raw_deinterleave<T: Lane>(self, a: Self::Reg, b: Self::Reg) -> [Self::Reg; 2] {
+        let mut both = [a, b];
+        for _ in 0..(Self::BYTES / T::SIZE).ilog2() {
+            both = self.raw_interleave::<T>(both[0], both[1]);
+        }
+        both
+    }
 }

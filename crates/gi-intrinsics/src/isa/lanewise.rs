@@ -112,6 +112,29 @@ pub(super) fn dot<A: Pod + Into<i32>, B: Pod + Into<i32>, const N: usize, R: Pod
 }
 
 #[inline]
+pub(super) fn dot_matrices<R: Pod>(sums: R, a: R, b: R) -> R {
+    each_lane!(i32, |i| {
+        let (row, column): ([i8; 8], [i8; 8]) = (get(&a, i / 2), get(&b, i / 4 * 2 + i % 2));
+        let products = row.into_iter().zip(column).map(|(a, b)| i32::from(a) * i32::from(b));
+        products.fold(get(&sums, i), i32::wrapping_add)
+    })
+}
+
+#[inline]
+pub(super) fn mul_wide<R: Pod>(a: R, b: R) -> [R; 2] {
+    let mut products = [R::zeroed(); 2];
+    for i in 0..size_of::<R>() {
+        set(&mut products, i, i16::from(get::<i8, R>(&a, i)) * i16::from(get::<i8, R>(&b, i)));
+    }
+    products
+}
+
+#[inline]
+pub(super) fn quad<const LANE: usize, R: Pod>(a: R) -> R {
+    each_lane!(u32, |i| get(&a, i / 4 * 4 + LANE))
+}
+
+#[inline]
 pub(super) fn logic<const OP: u8, R: Pod>(a: R, b: R) -> R {
     each_lane!(u32, |i| {
         let (x, y): (u32, u32) = (get(&a, i), get(&b, i));

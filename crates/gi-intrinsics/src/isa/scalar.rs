@@ -1,7 +1,7 @@
 //! The back end for any target: [`lanewise`] on 16 bytes.
 
 use super::{Isa, lanewise, memory};
-use crate::{Backend, FloatLane, IntLane, Kernel, Lane, Narrow, Simd, Widen};
+use crate::{Backend, FloatLane, IntLane, Kernel, Lane, Narrow, Product, Simd, Widen};
 
 #[derive(Clone, Copy, Debug)]
 struct Scalar;
@@ -16,6 +16,7 @@ pub(super) fn run<K: Kernel>(kernel: K) -> K::Output {
 impl Simd for Scalar {
     const BACKEND: Backend = Backend::Scalar;
     const FUSED: bool = false;
+    const PRODUCT: Product = Product::Plain;
 }
 
 macro_rules! forward {
@@ -43,6 +44,9 @@ impl Isa for Scalar {
         raw_round[T: FloatLane, const MODE: i32](a: Reg) -> Reg = lanewise::round::<T, MODE, _>;
         raw_dot_pairs[](sums: Reg, a: Reg, b: Reg) -> Reg = lanewise::dot::<i16, i16, 2, _>;
         raw_dot_quads[](sums: Reg, a: Reg, b: Reg) -> Reg = lanewise::dot::<u8, i8, 4, _>;
+        raw_dot_matrices[](sums: Reg, a: Reg, b: Reg) -> Reg = lanewise::dot_matrices;
+        raw_mul_wide[](a: Reg, b: Reg) -> [Reg; 2] = lanewise::mul_wide;
+        raw_quad[const LANE: usize](a: Reg) -> Reg = lanewise::quad::<LANE, _>;
         raw_saturating_add[T: IntLane](a: Reg, b: Reg) -> Reg = lanewise::saturating_add::<T, _>;
         raw_saturating_sub[T: IntLane](a: Reg, b: Reg) -> Reg = lanewise::saturating_sub::<T, _>;
         raw_mul_high[T: IntLane](a: Reg, b: Reg) -> Reg = lanewise::mul_high::<T, _>;

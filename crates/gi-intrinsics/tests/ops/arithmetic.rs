@@ -103,7 +103,7 @@ fn multiply_add_is_fused_where_it_says() {
             for cpu in testkit::backends() {
                 let mut out = vec![0.0; a.len()];
                 let fused = cpu.run(MulAdd(&a, &b, &mut out));
-                assert_eq!(fused, matches!(cpu.backend(), Backend::Avx2 | Backend::Avx512 | Backend::Neon));
+                assert_eq!(fused, matches!(cpu.backend(), Backend::Avx2 | Backend::Avx512 | Backend::Neon | Backend::Dotprod | Backend::I8mm));
                 for ((a, b), got) in a.iter().zip(&b).zip(&out) {
                     let want = if fused { a.mul_add(*b, -1.0) } else { a * b - 1.0 };
                     assert!(identical(got, &want), "{cpu:?}: {a} * {b} - 1 is {got}");

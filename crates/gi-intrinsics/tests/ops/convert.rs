@@ -107,6 +107,7 @@ fn narrowing_saturates_or_rounds_and_keeps_the_order() {
 #[test]
 fn rounding_sends_ties_to_even() {
     check!(f32 => i32, f32::edges(), |x: f32| nearest_i32(x.into()), |simd, x, at| simd.load(x, at).round_to_i32());
+    check!(f32 => i32, f32::edges(), |x: f32| x.round_ties_even() as i32, |simd, x, at| simd.load(x, at).round_to_i32_saturating());
     check!(i32 => f32, i32::edges(), |x: i32| x as f32, |simd, x, at| simd.load(x, at).round_to_f32());
 }
 

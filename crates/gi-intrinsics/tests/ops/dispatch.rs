@@ -22,8 +22,17 @@ fn expected() -> Backend {
             (false, ..) => Backend::Sse2,
         }
     }
-    #[cfg(not(target_arch = "x86_64"))]
-    if cfg!(target_arch = "aarch64") { Backend::Neon } else { Backend::Scalar }
+    #[cfg(target_arch = "aarch64")]
+    {
+        use std::arch::is_aarch64_feature_detected as has;
+        match (has!("dotprod"), has!("i8mm")) {
+            (true, true) => Backend::I8mm,
+            (true, false) => Backend::Dotprod,
+            (false, _) => Backend::Neon,
+        }
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    if cfg!(target_feature = "simd128") { Backend::Simd128 } else { Backend::Scalar }
 }
 
 #[test]
@@ -41,7 +50,12 @@ fn a_kernel_runs_on_the_back_end_asked_for() {
             Backend::Avx2 => 32,
             _ => 16,
         };
-        assert_eq!(cpu.run(Which()), (cpu.backend(), bytes));
+        // The kernel wants no products.
+        let backend = match cpu.backend() {
+            Backend::Dotprod | Backend::I8mm => Backend::Neon,
+            backend => backend,
+        };
+        assert_eq!(cpu.run(Which()), (backend, bytes));
     }
 }
 

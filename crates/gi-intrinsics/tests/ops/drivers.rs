@@ -64,6 +64,7 @@ fn a_round_has_a_row_of_each_quarter() {
     ];
     assert_eq!(cpu.run(Rounds(&x, 2, 2, 3)), rounds);
     assert!(cpu.run(Rounds(&[], 0, 9, 9)).is_empty());
+    #[cfg(panic = "unwind")]
     for (rounds, stride, width) in [(2, 2, 4), (2, 3, 0), (1, usize::MAX, 1), (usize::MAX, 1, 1)] {
         assert!(std::panic::catch_unwind(|| cpu.run(Rounds(&x, rounds, stride, width))).is_err());
     }

@@ -8,6 +8,7 @@ mod drivers;
 mod edges;
 mod masks;
 mod memory;
+mod products;
 
 /// Declares a kernel with the given fields, whose body sees them and the token by name.
 macro_rules! kernel {

@@ -3,105 +3,28 @@
 //!
 //! `model.safetensors` has the float weights, each activation's range, 200 images that the network
 //! was not trained on, and the logits that LiteRT's reference kernels give for them.
-//! `make_model.py` wrote it. The images are from "Optical Recognition of Handwritten Digits" by
+//! `models/make_digits.py` wrote it. The images are from "Optical Recognition of Handwritten Digits" by
 //! E. Alpaydin and C. Kaynak (UCI Machine Learning Repository, CC BY 4.0), as scikit-learn ships it.
 
+#[path = "../engine/mod.rs"]
+mod engine;
+
+use engine::{File, Image, Layer, Params, Result, written};
 use qkernels::activation::{self, Function, Table};
 use qkernels::pool::{self, Padding, Windows};
-use qkernels::{AccRequantizer, Axis, Cpu, Grid, MulParams, QuantParams, Range, Rounding, linear};
-use safetensors::SafeTensors;
-
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
-type Params = QuantParams<i8>;
-
-struct File<'a>(SafeTensors<'a>);
-
-impl File<'_> {
-    fn read<T: bytemuck::Pod>(&self, name: &str) -> Result<Vec<T>> {
-        let bytes = self.0.tensor(name)?.data();
-        Ok(bytes.chunks(size_of::<T>()).map(bytemuck::pod_read_unaligned).collect())
-    }
-
-    fn params(&self, activation: &str) -> Result<Params> {
-        let ends = self.read(&format!("{activation}.range"))?;
-        Ok(Params::new(Range::new(ends[0], ends[1])?, Grid::I8)?)
-    }
-}
-
-/// A fully connected layer, or a convolution once it is given patches.
-struct Linear {
-    weights: linear::Packed<i8, Vec<u8>>,
-    requantizers: Vec<AccRequantizer<i8>>,
-}
-
-impl Linear {
-    /// Quantizes the layer `name`, with a scale for each output.
-    fn new(cpu: Cpu, file: &File, name: &str, input: Params) -> Result<Self> {
-        let weight: Vec<f32> = file.read(&format!("{name}.weight"))?;
-        let bias: Vec<f32> = file.read(&format!("{name}.bias"))?;
-        let (outputs, inputs, output) = (bias.len(), weight.len() / bias.len(), file.params(name)?);
-        let (mut rows, mut requantizers) = (Vec::new(), Vec::new());
-        for row in weight.chunks(inputs) {
-            let peak = row.iter().fold(0f32, |peak, x| peak.max(x.abs()));
-            let params = Params::new(Range::new(-peak, peak)?, Grid::I8_SYMMETRIC)?;
-            rows.push(params.with_rounding(Rounding::Even));
-            requantizers.push(AccRequantizer::fixed(input.scale(), params.scale(), output)?);
-        }
-        let scales: Vec<f32> = rows.iter().map(|row| row.scale()).collect();
-        let (mut codes, mut sums) = (vec![0; weight.len()], vec![0; outputs]);
-        qkernels::quantize_per_axis(
-            cpu,
-            &weight,
-            Axis::new(1, outputs, inputs)?,
-            &rows,
-            &mut codes,
-        )?;
-        linear::quantize_bias(&bias, input.scale(), &scales, &mut sums)?;
-        let weights = linear::Weights::output_major(&codes, outputs, inputs)?.with_bias(&sums)?;
-        Ok(Self { weights: weights.pack(input, vec![0; weights.packed_bytes()])?, requantizers })
-    }
-
-    fn run(&self, cpu: Cpu, x: &[i8]) -> Result<Vec<i8>> {
-        let len = x.len() / self.weights.inputs() * self.weights.outputs();
-        written(len, |out| linear::matmul(cpu, x, &self.weights, &self.requantizers, out))
-    }
-}
-
-fn written(
-    len: usize,
-    write: impl FnOnce(&mut [i8]) -> std::result::Result<(), qkernels::Error>,
-) -> Result<Vec<i8>> {
-    let mut out = vec![0; len];
-    write(&mut out)?;
-    Ok(out)
-}
-
-/// The 3×3 pixels around each pixel of a square image. Beyond its edge lies the code for 0.
-fn patches(x: &[i8], side: usize, params: Params) -> Vec<i8> {
-    let channels = x.len() / (side * side);
-    let mut patches = vec![params.zero_point() as i8; 9 * x.len()];
-    for (index, place) in patches.chunks_mut(channels).enumerate() {
-        let (pixel, tap) = (index / 9, index % 9);
-        let [row, column] =
-            [pixel / side + tap / 3, pixel % side + tap % 3].map(|at| at.wrapping_sub(1));
-        if row < side && column < side {
-            place.copy_from_slice(&x[(row * side + column) * channels..][..channels]);
-        }
-    }
-    patches
-}
+use qkernels::{Cpu, MulParams};
 
 /// Everything that is worked out once. Floats play no part after this.
 struct Network {
     image: Params,
-    first: Linear,
+    first: Layer,
     hard_swish: Table<i8, i8>,
     swished: Params,
-    second: Linear,
+    second: Layer,
     sigmoid: Table<i8, i8>,
     gate: MulParams<i8>,
     gated: Params,
-    head: Linear,
+    head: Layer,
 }
 
 impl Network {
@@ -111,14 +34,14 @@ impl Network {
         let probability = Params::from_scale(1.0 / 256.0, -128)?;
         Ok(Self {
             image,
-            first: Linear::new(cpu, file, "first", image)?,
+            first: Layer::new(cpu, file, "first", image, 1)?,
             hard_swish: Table::new(Function::HardSwish, file.params("first")?, swished),
             swished,
-            second: Linear::new(cpu, file, "second", swished)?,
+            second: Layer::new(cpu, file, "second", swished, 1)?,
             sigmoid: Table::new(Function::Sigmoid, second, probability),
             gate: MulParams::new(probability, second, gated)?,
             gated,
-            head: Linear::new(cpu, file, "head", gated)?,
+            head: Layer::new(cpu, file, "head", gated, 1)?,
         })
     }
 
@@ -128,20 +51,20 @@ impl Network {
             Windows::new([1, side, side, channels], [2; 2], [2; 2], Padding::Valid)
         };
         let x = written(64, |out| qkernels::quantize(cpu, image, self.image, out))?;
-        let x = self.first.run(cpu, &patches(&x, 8, self.image))?;
+        let x = self.first.run(cpu, &Image { side: 8, codes: x })?.codes;
         let x = written(x.len(), |out| activation::apply(cpu, &x, &self.hard_swish, out))?;
         let x = written(x.len() / 4, |out| pool::max(cpu, &x, halve(8, 16)?, self.swished, out))?;
-        let x = self.second.run(cpu, &patches(&x, 4, self.swished))?;
+        let x = self.second.run(cpu, &Image { side: 4, codes: x })?.codes;
         let gates = written(x.len(), |out| activation::apply(cpu, &x, &self.sigmoid, out))?;
         let x = written(x.len(), |out| qkernels::mul(cpu, &gates, &x, &self.gate, out))?;
         let x = written(x.len() / 4, |out| pool::average(cpu, &x, halve(4, 24)?, self.gated, out))?;
-        self.head.run(cpu, &x)
+        Ok(self.head.run(cpu, &Image { side: 1, codes: x })?.codes)
     }
 }
 
 /// How many images are read rightly, and each logit's distance from LiteRT's, in codes.
 fn evaluate(cpu: Cpu, images: usize) -> Result<(usize, Vec<u8>)> {
-    let file = File(SafeTensors::deserialize(include_bytes!("model.safetensors"))?);
+    let file = File::new(include_bytes!("model.safetensors"))?;
     let network = Network::new(cpu, &file)?;
     let pixels: Vec<f32> =
         file.read::<u8>("pixels")?.iter().map(|&ink| f32::from(ink) / 16.0).collect();

@@ -83,7 +83,18 @@ impl<I: Code, O: Code> Table<I, O> {
     /// Any function of the codes themselves, such as a table from a model file.
     pub fn from_codes(function: impl Fn(I) -> O) -> Self {
         let bytes = array::from_fn(|byte| must_cast(function(I::wrapping_from(byte as i32))));
+        Self::from_bytes(bytes)
+    }
+
+    /// The table with the bytes of [`as_bytes`](Self::as_bytes). In a `static`, it stays in a
+    /// device's flash.
+    pub const fn from_bytes(bytes: [u8; 256]) -> Self {
         Self { bytes, codes: PhantomData }
+    }
+
+    /// The byte of the output code for each byte of an input code.
+    pub fn as_bytes(&self) -> &[u8; 256] {
+        &self.bytes
     }
 }
 
@@ -109,7 +120,12 @@ impl Elementwise<&[u8]> for Lookup {
 
     #[inline(always)]
     fn block<S: Simd>(&self, simd: S, _: usize, x: &[u8], out: &mut [u8]) {
-        if const { matches!(S::BACKEND, Backend::Scalar | Backend::Sse2 | Backend::Sse42) } {
+        if const {
+            matches!(
+                S::BACKEND,
+                Backend::Scalar | Backend::Sse2 | Backend::Sse42 | Backend::Simd128
+            )
+        } {
             // Lane by lane in any case, and faster without the detour through a vector.
             for (out, &code) in out.iter_mut().zip(x) {
                 *out = self.0[usize::from(code)];

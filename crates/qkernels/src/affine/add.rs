@@ -10,8 +10,10 @@ use gi_intrinsics::{Cpu, Simd, Vector};
 
 use crate::{
     Code, Error, Multiplier, QuantParams,
+    element::load_steps,
     elementwise::{Elementwise, map, quarters},
     encode::{Encoder, rarely},
+    target::{IS_MICROCONTROLLER, is_arm},
 };
 
 /// LiteRT shifts both inputs left by this much before it scales them.
@@ -80,7 +82,11 @@ impl<Q: Code> Adder<Q> {
             encoder.zero,
             3.0 * to_output,
         );
-        let ties = estimate.simplest_ties(&definition, Q::LEAST..=Q::GREATEST, encoder.zero);
+        // The plain loop of a microcontroller redoes each tie, and has no use for the search.
+        let ties = match IS_MICROCONTROLLER {
+            true => Ties::Redone,
+            false => estimate.simplest_ties(&definition, Q::LEAST..=Q::GREATEST, encoder.zero),
+        };
         Ok(Self { definition, estimate, ties, encoder, code: PhantomData })
     }
 }
@@ -144,6 +150,11 @@ impl Estimate {
         (1 << self.fraction_bits) - 1
     }
 
+    #[inline(always)]
+    fn is_near_tie(&self, estimate: i32) -> bool {
+        estimate.wrapping_add(self.margin) & self.fraction_mask() < 2 * self.margin
+    }
+
     /// Tries every pair of codes whose estimate is next to a tie.
     fn simplest_ties(
         &self,
@@ -153,9 +164,7 @@ impl Estimate {
     ) -> Ties {
         let (mut as_estimated, mut away_from_zero) = (true, true);
         let level = |estimate: i32| (estimate >> self.fraction_bits).clamp(-128, 127);
-        let near_tie = |estimate: i32| {
-            estimate.wrapping_add(self.margin) & self.fraction_mask() < 2 * self.margin
-        };
+        let near_tie = |estimate: i32| self.is_near_tie(estimate);
         let from_b: [i32; 256] =
             core::array::from_fn(|i| (codes.start() + i as i32).wrapping_mul(self.gains[1]));
         for a in codes.clone() {
@@ -200,7 +209,10 @@ pub fn add<Q: Code>(
 ) -> Result<(), Error> {
     let out = must_cast_slice_mut(out);
     match adder.ties {
-        Ties::AsEstimated => map(cpu, (a, b), Add::<Q, false>(*adder), out),
+        // Arm's loop takes the levels from the high halves of the estimates.
+        Ties::AsEstimated if adder.estimate.fraction_bits >= 16 && !IS_MICROCONTROLLER => {
+            map(cpu, (a, b), Add::<Q, false>(*adder), out)
+        }
         _ => map(cpu, (a, b), Add::<Q, true>(*adder), out),
     }
 }
@@ -211,16 +223,45 @@ struct Add<Q, const MINDS_TIES: bool>(Adder<Q>);
 impl<Q: Code, const MINDS_TIES: bool> Elementwise<(&[Q], &[Q])> for Add<Q, MINDS_TIES> {
     type Out = u8;
 
+    const HAS_PLAIN: bool = true;
+
+    #[inline(always)]
+    fn plain(&self, (a, b): (&[Q], &[Q]), out: &mut [u8]) {
+        let Adder { definition, estimate, encoder, .. } = &self.0;
+        for (out, (&a, &b)) in out.iter_mut().zip(a.iter().zip(b)) {
+            let codes: [i32; 2] = [a.into(), b.into()];
+            let sum = codes[0].wrapping_mul(estimate.gains[0]).wrapping_add(estimate.offset);
+            let sum = sum.wrapping_add(codes[1].wrapping_mul(estimate.gains[1]));
+            let level = if estimate.is_near_tie(sum) {
+                rarely();
+                definition.steps(codes).saturating_add(encoder.zero.into())
+            } else {
+                sum >> estimate.fraction_bits
+            };
+            *out = encoder.encode_one(level);
+        }
+    }
+
     #[inline(always)]
     fn block<S: Simd>(&self, simd: S, _: usize, (a, b): (&[Q], &[Q]), out: &mut [u8]) {
         let Adder { definition, estimate, ties, encoder, .. } = &self.0;
         let (lanes, margin) = (simd.lanes::<i32>(), simd.splat(estimate.margin));
+        let none = simd.splat(Q::default());
+        let (wide_a, wide_b) = (load_steps(a, none), load_steps(b, none));
         let mut sums = quarters!(simd, |at| {
-            let from_a = simd.load_as::<i32, Q>(a, at) * simd.splat(estimate.gains[0]);
+            let from_a = wide_a[at / lanes] * simd.splat(estimate.gains[0]);
             from_a
                 + simd.splat(estimate.offset)
-                + simd.load_as(b, at) * simd.splat(estimate.gains[1])
+                + wide_b[at / lanes] * simd.splat(estimate.gains[1])
         });
+        if const { is_arm::<S>() && !MINDS_TIES } {
+            let [_, low] = sums[0].cast::<i16>().deinterleave(sums[1].cast());
+            let [_, high] = sums[2].cast::<i16>().deinterleave(sums[3].cast());
+            let shift = estimate.fraction_bits - 16;
+            return encoder
+                .encode_levels(Vector::narrow([low >> shift, high >> shift]))
+                .store(out, 0);
+        }
         if MINDS_TIES && *ties == Ties::AwayFromZero {
             for k in 0..4 {
                 sums[k] += sums[k]

@@ -6,7 +6,7 @@ use gi_intrinsics::{Cpu, Simd, Vector};
 
 use crate::{
     Axis, Error,
-    elementwise::{Elementwise, GRAIN, map, map_on_this_thread},
+    elementwise::{Elementwise, GRAIN, map, map_on_this_thread, quarters},
     encode::Encoder,
     error::check_len,
 };
@@ -37,9 +37,29 @@ pub(super) trait Constants: Copy {
     fn clamp<S: Simd>(self, simd: S) -> [Vector<i8, S>; 2];
 }
 
+/// Word `index` for a whole block, in two vectors. It fits 16 bits.
+#[inline(always)]
+pub(super) fn narrow_word<S: Simd>(
+    simd: S,
+    constants: impl Constants,
+    index: usize,
+) -> [Vector<i16, S>; 2] {
+    let [a, b, c, d] = quarters!(simd, |at| constants.word(simd, index, at));
+    [Vector::narrow([a, b]), Vector::narrow([c, d])]
+}
+
 /// An [`Elementwise`] operation whose constants may vary by channel.
 pub(super) trait PerChannel<T>: Copy + Sync {
     type Out: Send;
+
+    /// As [`Elementwise::IS_SHORT`].
+    const IS_SHORT: bool = false;
+
+    /// Whether it has a [`plain`](Self::plain) loop for the scalar back end.
+    const HAS_PLAIN: bool = false;
+
+    /// A run of one channel, one element at a time.
+    fn plain(self, _channel: Channel, _x: &[T], _out: &mut [Self::Out]) {}
 
     fn block<S: Simd>(self, simd: S, constants: impl Constants, x: &[T], out: &mut [Self::Out]);
 }
@@ -137,6 +157,14 @@ impl Constants for Channel {
 impl<T, K: PerChannel<T>> Elementwise<&[T]> for (K, Channel) {
     type Out = K::Out;
 
+    const IS_SHORT: bool = K::IS_SHORT;
+    const HAS_PLAIN: bool = K::HAS_PLAIN;
+
+    #[inline(always)]
+    fn plain(&self, x: &[T], out: &mut [K::Out]) {
+        self.0.plain(self.1, x, out);
+    }
+
     #[inline(always)]
     fn block<S: Simd>(&self, simd: S, _: usize, x: &[T], out: &mut [K::Out]) {
         self.0.block(simd, self.1, x, out);
@@ -154,14 +182,6 @@ const FILL: usize = 8;
 
 impl Tile {
     pub(super) const EMPTY: Self = Self { words: [[0; _]; _], clamp: [[0; _]; _] };
-
-    #[inline]
-    pub(super) fn set(&mut self, at: usize, channel: Channel) {
-        for (row, word) in self.words.iter_mut().zip(channel.words) {
-            row[at] = word;
-        }
-        (self.clamp[0][at], self.clamp[1][at]) = (channel.encoder.least, channel.encoder.greatest);
-    }
 
     #[inline]
     fn fill(&mut self, run: Range<usize>, channel: Channel) {

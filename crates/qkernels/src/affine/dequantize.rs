@@ -2,8 +2,11 @@
 
 use gi_intrinsics::{Cpu, Simd};
 
-use super::channels::{Channel, Constants, PerChannel, map_per_axis, map_per_tensor};
-use crate::{Axis, Error, Integer, QuantParams, encode::Encoder};
+use super::channels::{Channel, Constants, PerChannel, map_per_axis, map_per_tensor, narrow_word};
+use crate::{
+    Axis, Error, Integer, QuantParams, element::load_steps, elementwise::quarters, encode::Encoder,
+    target::is_arm,
+};
 
 /// `(code − zero_point) as f32 * scale` for each element, as LiteRT and ONNX's `DequantizeLinear`
 /// compute it. The result may be infinite. The clamp of `params` plays no part.
@@ -51,12 +54,28 @@ struct Dequantize;
 impl<Q: Integer> PerChannel<Q> for Dequantize {
     type Out = f32;
 
+    const HAS_PLAIN: bool = true;
+
+    #[inline(always)]
+    fn plain(self, Channel { words, .. }: Channel, x: &[Q], out: &mut [f32]) {
+        for (out, &code) in out.iter_mut().zip(x) {
+            *out = (code.into() - words[ZERO_POINT]) as f32 * f32::from_bits(words[SCALE] as u32);
+        }
+    }
+
     #[inline(always)]
     fn block<S: Simd>(self, simd: S, constants: impl Constants, x: &[Q], out: &mut [f32]) {
+        let steps = if const { is_arm::<S>() && size_of::<Q>() == 1 } {
+            let [low, high] = narrow_word(simd, constants, ZERO_POINT);
+            let [low_bytes, _] = low.cast::<u8>().deinterleave(high.cast());
+            load_steps(x, low_bytes.cast())
+        } else {
+            quarters!(simd, |at| simd.load_as::<i32, Q>(x, at)
+                - constants.word(simd, ZERO_POINT, at))
+        };
         for k in 0..4 {
             let at = k * simd.lanes::<f32>();
-            let steps = simd.load_as::<i32, Q>(x, at) - constants.word(simd, ZERO_POINT, at);
-            (steps.round_to_f32() * constants.word(simd, SCALE, at).cast()).store(out, at);
+            (steps[k].round_to_f32() * constants.word(simd, SCALE, at).cast()).store(out, at);
         }
     }
 }

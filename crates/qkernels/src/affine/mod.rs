@@ -8,7 +8,7 @@ mod mul;
 mod quantize;
 mod requantize;
 
-pub(crate) use accumulator::Columns;
+pub(crate) use accumulator::are_fixed;
 pub use accumulator::{AccRequantizer, requantize_acc, requantize_acc_per_axis};
 pub use add::{Adder, add};
 pub use dequantize::{dequantize, dequantize_per_axis};

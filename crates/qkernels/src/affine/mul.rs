@@ -7,8 +7,11 @@ use gi_intrinsics::{Cpu, Simd};
 
 use crate::{
     Code, Error, Multiplier, QuantParams,
+    element::load_steps,
     elementwise::{Elementwise, map, quarters},
     encode::Encoder,
+    multiplier::shift_left_saturating,
+    rescale::{Rescale, levels},
 };
 
 /// Prepared parameters for [`mul`].
@@ -66,14 +69,33 @@ pub fn mul<Q: Code>(
 impl<Q: Code> Elementwise<(&[Q], &[Q])> for MulParams<Q> {
     type Out = u8;
 
+    const HAS_PLAIN: bool = true;
+
+    #[inline(always)]
+    fn plain(&self, (a, b): (&[Q], &[Q]), out: &mut [u8]) {
+        let Self { zero_points: [zero_a, zero_b], multiplier, encoder, .. } = *self;
+        let (factor, exponent) = (multiplier.mantissa(), multiplier.exponent());
+        let rescale = Rescale { factor, exponent, is_fixed: true, encoder };
+        for (out, (&a, &b)) in out.iter_mut().zip(a.iter().zip(b)) {
+            *out = rescale.apply((a.into() - zero_a) * (b.into() - zero_b));
+        }
+    }
+
     #[inline(always)]
     fn block<S: Simd>(&self, simd: S, _: usize, (a, b): (&[Q], &[Q]), out: &mut [u8]) {
-        let levels = quarters!(simd, |at| {
-            let a = simd.load_as::<i32, Q>(a, at) - simd.splat(self.zero_points[0]);
-            let b = simd.load_as::<i32, Q>(b, at) - simd.splat(self.zero_points[1]);
-            self.multiplier.splat(simd).apply_for_codes(a * b)
-                + simd.splat(self.encoder.zero.into())
-        });
-        self.encoder.encode(levels).store(out, 0);
+        let a = load_steps(a, simd.splat(Q::wrapping_from(self.zero_points[0])));
+        let b = load_steps(b, simd.splat(Q::wrapping_from(self.zero_points[1])));
+        let (multipliers, lanes) = (self.multiplier.splat(simd), simd.lanes::<i32>());
+        let mut products = quarters!(simd, |at| a[at / lanes] * b[at / lanes]);
+        if self.multiplier.exponent() > 0 {
+            products = quarters!(simd, |at| shift_left_saturating(
+                products[at / lanes],
+                multipliers.exponent
+            ));
+        }
+        let steps = quarters!(simd, |at| multipliers.shrink(products[at / lanes]));
+        self.encoder
+            .encode_levels(levels(steps, [simd.splat(self.encoder.zero.into()); 2]))
+            .store(out, 0);
     }
 }

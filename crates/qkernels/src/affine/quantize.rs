@@ -2,6 +2,7 @@
 
 use core::marker::PhantomData;
 
+use bytemuck::must_cast;
 use gi_intrinsics::{Cpu, Simd, Vector};
 
 use super::channels::{Channel, Constants, PerChannel, map_per_axis, map_per_tensor};
@@ -9,6 +10,8 @@ use crate::{
     Axis, Code, Error, Float, QuantParams, Rounding,
     elementwise::quarters,
     encode::{Encoder, rarely},
+    rescale::{FAR, round_near},
+    target::is_arm,
 };
 
 /// `clamp(round(x / scale) + zero_point)` for each element.
@@ -83,7 +86,9 @@ const AWAY: usize = 3;
 #[inline]
 fn channel<Q: Code>(params: &QuantParams<Q>) -> Channel {
     let mut words = [0; 4];
-    words[GAIN] = (ONE_STEP / params.scale()).to_bits() as i32;
+    let gain = ONE_STEP / params.scale();
+    // A gain that overflows estimates nothing.
+    words[GAIN] = if gain.is_finite() { gain } else { f32::NAN }.to_bits() as i32;
     words[OFFSET] =
         ((params.zero_point() as f32 + 0.5) * ONE_STEP + f32::from(MARGIN)).to_bits() as i32;
     words[SCALE] = params.scale().to_bits() as i32;
@@ -97,30 +102,57 @@ struct Quantize<Q>(PhantomData<Q>);
 impl<F: Float, Q: Code> PerChannel<F> for Quantize<Q> {
     type Out = Q;
 
+    const IS_SHORT: bool = true;
+    const HAS_PLAIN: bool = true;
+
+    #[inline(always)]
+    fn plain(self, Channel { words, encoder }: Channel, x: &[F], out: &mut [Q]) {
+        for (out, &x) in out.iter_mut().zip(x) {
+            let steps = x.into() / f32::from_bits(words[SCALE] as u32);
+            // As in `divide`.
+            let steps = if steps.is_nan() { 0.0 } else { steps.clamp(-FAR, FAR) };
+            let steps = round_near(f32::from_bits(steps.to_bits() | words[AWAY] as u32));
+            *out = must_cast(encoder.encode_one(steps + i32::from(encoder.zero)));
+        }
+    }
+
     /// Estimates `(code + ½)·65536 + MARGIN`. Its integer part is the code, unless its fraction is
-    /// under twice the margin. NaN and overflow convert to a fraction of 0.
+    /// under twice the margin. NaN converts to a fraction of 0, and overflow does so or saturates.
     #[inline(always)]
     fn block<S: Simd>(self, simd: S, constants: impl Constants, x: &[F], out: &mut [Q]) {
         let [a, b, c, d] = quarters!(simd, |at| {
             let (gain, offset) = (constants.word(simd, GAIN, at), constants.word(simd, OFFSET, at));
-            simd.load_as::<f32, F>(x, at).mul_add(gain.cast(), offset.cast()).round_to_i32()
+            let estimate = simd.load_as::<f32, F>(x, at).mul_add(gain.cast(), offset.cast());
+            if S::SATURATES { estimate.round_to_i32_saturating() } else { estimate.round_to_i32() }
         });
-        write([a >> 16, b >> 16, c >> 16, d >> 16], constants, out);
-
-        let least = a.cast::<u16>().min(b.cast()).min(c.cast::<u16>().min(d.cast()));
-        let high_bits = least & simd.splat(0x1_0000 - 2 * u32::from(MARGIN)).cast();
-        // The integer parts were masked to 0, so they never equal their 1.
-        if high_bits.eq(simd.splat(0x1_0000u32).cast()).any() {
+        let is_near_tie = if const { is_arm::<S>() } {
+            let [low_fractions, low] = a.cast::<u16>().deinterleave(b.cast());
+            let [high_fractions, high] = c.cast::<u16>().deinterleave(d.cast());
+            write(Q::saturate_halves([low.cast(), high.cast()]), constants, out);
+            low_fractions.min(high_fractions).lt(simd.splat(2 * u16::from(MARGIN)))
+        } else {
+            write(Q::saturate([a >> 16, b >> 16, c >> 16, d >> 16]), constants, out);
+            let least = a.cast::<u16>().min(b.cast()).min(c.cast::<u16>().min(d.cast()));
+            let high_bits = least & simd.splat(0x1_0000 - 2 * u32::from(MARGIN)).cast();
+            // The integer parts were masked to 0, so they never equal their 1.
+            high_bits.eq(simd.splat(0x1_0000u32).cast())
+        };
+        if is_near_tie.any() {
             rarely();
-            write(quarters!(simd, |at| divide(simd.load_as(x, at), constants, at)), constants, out);
+            let codes = quarters!(simd, |at| divide(simd.load_as(x, at), constants, at));
+            write(Q::saturate(codes), constants, out);
         }
     }
 }
 
 #[inline(always)]
-fn write<Q: Code, S: Simd>(codes: [Vector<i32, S>; 4], constants: impl Constants, out: &mut [Q]) {
-    let (simd, mut codes) = (codes[0].simd(), Q::saturate(codes));
+fn write<Q: Code, S: Simd>(mut codes: Vector<Q, S>, constants: impl Constants, out: &mut [Q]) {
+    let simd = codes.simd();
     if constants.clamps() {
+        if const { is_arm::<S>() } {
+            // Or the compiler would always clamp, and then select.
+            core::hint::black_box(());
+        }
         let ([least, greatest], flip) = (constants.clamp(simd), simd.splat(Q::FLIP).cast());
         codes = codes.max(least.cast() ^ flip).min(greatest.cast() ^ flip);
     }
@@ -133,7 +165,7 @@ fn divide<S: Simd>(x: Vector<f32, S>, constants: impl Constants, at: usize) -> V
     let simd = x.simd();
     let steps = x / constants.word(simd, SCALE, at).cast();
     let steps = steps.unordered(steps).select(simd.splat(0.0), steps);
-    let steps = steps.min(simd.splat(512.0)).max(simd.splat(-512.0));
+    let steps = steps.min(simd.splat(FAR)).max(simd.splat(-FAR));
     // As in `round_away`.
     let steps = steps | constants.word(simd, AWAY, at).cast();
     let zero = constants.word(simd, OFFSET, at).cast::<f32>().round_to_i32() >> 16;

@@ -1,13 +1,15 @@
 //! 8-bit codes to 8-bit codes of another scale.
 
-use core::{array, marker::PhantomData};
+use core::array;
 
-use bytemuck::{must_cast, must_cast_slice, must_cast_slice_mut};
+use bytemuck::{must_cast_slice, must_cast_slice_mut};
 use gi_intrinsics::{Cpu, Simd, Vector};
 
 use crate::{
     Code, Error, Multiplier, QuantParams,
+    activation::{self, Table},
     elementwise::{Elementwise, has_byte_shuffle, map},
+    target::IS_MICROCONTROLLER,
 };
 
 /// Prepared tables for [`requantize`].
@@ -23,10 +25,8 @@ use crate::{
 /// ```
 #[derive(Clone, Debug)]
 pub struct Requantizer<I, O> {
-    /// The output byte for each input byte.
-    table: [u8; 256],
+    table: Table<I, O>,
     line: Line,
-    codes: PhantomData<(I, O)>,
 }
 
 impl<I: Code, O: Code> Requantizer<I, O> {
@@ -36,13 +36,17 @@ impl<I: Code, O: Code> Requantizer<I, O> {
     /// [`Error::Multiplier`] if the input scale is 2³⁰ times the output's, or more.
     pub fn new(input: QuantParams<I>, output: QuantParams<O>) -> Result<Self, Error> {
         let multiplier = Multiplier::new(f64::from(input.scale()) / f64::from(output.scale()))?;
-        let table = array::from_fn(|byte| {
-            let code: i32 = I::wrapping_from(byte as i32).into();
-            must_cast(output.code(multiplier.apply(code - input.zero_point())))
+        let table = Table::from_codes(|code: I| {
+            output.code(multiplier.apply(code.into() - input.zero_point()))
         });
-        let line =
-            Line::new(&table, multiplier, input.zero_point() as u8, I::FLIP, output.zero_point());
-        Ok(Self { table, line, codes: PhantomData })
+        let line = Line::new(
+            table.as_bytes(),
+            multiplier,
+            input.zero_point() as u8,
+            I::FLIP,
+            output.zero_point(),
+        );
+        Ok(Self { table, line })
     }
 }
 
@@ -58,7 +62,11 @@ pub fn requantize<I: Code, O: Code>(
     requantizer: &Requantizer<I, O>,
     out: &mut [O],
 ) -> Result<(), Error> {
-    let op = Requantize { table: &requantizer.table, line: requantizer.line };
+    // NEON looks 64 entries up at a time, and a microcontroller one.
+    if const { cfg!(target_arch = "aarch64") || IS_MICROCONTROLLER } {
+        return activation::apply(cpu, x, &requantizer.table, out);
+    }
+    let op = Requantize { table: requantizer.table.as_bytes(), line: requantizer.line };
     map(cpu, must_cast_slice(x), op, must_cast_slice_mut(out))
 }
 

@@ -1,7 +1,7 @@
 //! The dot product.
 
 use bytemuck::must_cast_slice;
-use gi_intrinsics::{Cpu, Kernel, Simd};
+use gi_intrinsics::{Cpu, Kernel, Product, Simd};
 
 use crate::{Code, Error, error::check_len};
 
@@ -54,6 +54,11 @@ impl<Q: Code> Kernel for Dot<'_, Q> {
                         }
                         if !is_signed {
                             sums[k] = sums[k].dot_quads(simd.load(a, at), simd.load(b, at));
+                        } else if const {
+                            matches!(S::PRODUCT, Product::Wide | Product::Lanes | Product::Matrices)
+                        } {
+                            sums[k] =
+                                sums[k].dot_signed_quads(simd.load(a, at).cast(), simd.load(b, at));
                         } else if S::HAS_DOT {
                             // One side must be unsigned: add 128 to it, and take that off later.
                             let (offset, b) = (simd.splat(128), simd.load(b, at));

@@ -1,7 +1,7 @@
 //! Dot products and fully connected layers on 8-bit codes, exact on every CPU.
 //!
-//! x86 CPUs with VNNI use it. Others widen to 16 bits first, so nothing saturates and weights need
-//! no reduced range. A convolution is a [`matmul`] of its patches.
+//! They use x86's VNNI and Arm's dot product and matrix instructions where the CPU has them. Nothing
+//! saturates on the others, so weights need no reduced range. For convolutions, see [`conv`](crate::conv).
 //!
 //! ```
 //! use qkernels::{AccRequantizer, Cpu, QuantParams, linear};
@@ -28,11 +28,19 @@
 
 mod bias;
 mod dot;
+pub(crate) mod layer;
+pub(crate) mod layout;
 mod matmul;
+mod packed;
+pub(crate) mod product;
+pub(crate) mod scratch;
 mod strip;
+mod tiling;
 mod weights;
+pub(crate) mod write;
 
 pub use bias::quantize_bias;
 pub use dot::dot;
 pub use matmul::{matmul, matmul_acc};
-pub use weights::{Packed, Weights};
+pub use packed::Packed;
+pub use weights::Weights;

@@ -1,27 +1,15 @@
-//! A layer's weights, as a model stores them and as the matrix product reads them.
-//!
-//! The packed form is the same for every back end. It is a row of panels of [`PANEL`] outputs. A
-//! panel starts with a line of offsets and a line of zero points, as `i32`; each further line has
-//! four consecutive weights for each output. Weights and their zero points are stored plus 128,
-//! and inputs are read as signed, since VNNI multiplies unsigned by signed bytes.
-
-use core::{fmt, marker::PhantomData};
+//! A layer's weights as a model stores them, and their packing.
 
 use gi_intrinsics::MAX_VECTOR_BYTES;
 
+use super::{
+    layout::{CHANNELS, FORMS, InputForm, Layout, Line, PANEL, TAP_HEADER, TAPS, TapLine},
+    packed::Packed,
+};
 use crate::{
     Code, Error, QuantParams,
-    encode::Encoder,
-    error::{check_len, check_one_or_each},
+    error::{check_len, check_one_or_each, check_rows},
 };
-
-pub(super) const PANEL: usize = 32;
-
-/// Four bytes for each output of a panel.
-pub(super) type Line = [u8; 4 * PANEL];
-
-/// The lines of a panel before its weights.
-pub(super) const HEADER: usize = 2;
 
 /// The `i8` weights of a layer, with their zero points and its bias, ready to be packed.
 #[derive(Clone, Copy, Debug)]
@@ -33,6 +21,8 @@ pub struct Weights<'a> {
     strides: [usize; 2],
     zero_points: &'a [i8],
     bias: &'a [i32],
+    window: [usize; 2],
+    groups: usize,
 }
 
 impl<'a> Weights<'a> {
@@ -45,7 +35,16 @@ impl<'a> Weights<'a> {
         if codes.is_empty() {
             return Err(Error::EmptyAxis);
         }
-        Ok(Self { codes, outputs, inputs, strides: [inputs, 1], zero_points: &[0], bias: &[0] })
+        Ok(Self {
+            codes,
+            outputs,
+            inputs,
+            strides: [inputs, 1],
+            zero_points: &[0],
+            bias: &[0],
+            window: [1, 1],
+            groups: 1,
+        })
     }
 
     /// Codes of shape `[inputs, outputs]`, as ONNX's `MatMul` has them.
@@ -73,10 +72,26 @@ impl<'a> Weights<'a> {
         check_len(self.outputs, bias.len()).map(|()| Self { bias, ..self })
     }
 
-    /// The storage that [`pack`](Self::pack) needs: little more than a byte for each weight.
+    /// The same weights for a [convolution](crate::conv) with windows of `size`, `[down, across]`.
+    /// An output's inputs are then `[down, across, channels / groups]`. Channels and outputs are both
+    /// cut into `groups` equal runs, and each run of outputs sees only its run of channels.
+    ///
+    /// # Errors
+    /// [`Error::Window`] for an empty window; [`Error::PartialRow`] unless its taps divide the inputs;
+    /// [`Error::Groups`] unless the groups divide the outputs.
+    pub fn for_convolution(self, size: [usize; 2], groups: usize) -> Result<Self, Error> {
+        let taps = size[0].checked_mul(size[1]).filter(|&taps| taps > 0);
+        check_rows(self.inputs, taps.ok_or(Error::Window)?)?;
+        if !self.outputs.is_multiple_of(groups) {
+            return Err(Error::Groups(groups));
+        }
+        Ok(Self { window: size, groups, ..self })
+    }
+
+    /// The storage that [`pack`](Self::pack) needs: little more than a byte for each weight, once
+    /// a group's outputs are rounded up to a multiple of 32, and their inputs to one of 16.
     pub fn packed_bytes(self) -> usize {
-        let lines = self.outputs.div_ceil(PANEL).saturating_mul(panel_lines(self.inputs));
-        lines.saturating_mul(size_of::<Line>()).saturating_add(MAX_VECTOR_BYTES - 1)
+        self.layout().bytes().saturating_add(MAX_VECTOR_BYTES - 1)
     }
 
     /// Packs them for inputs with the zero point of `input`. `storage` may be borrowed or owned:
@@ -91,78 +106,94 @@ impl<'a> Weights<'a> {
         input: QuantParams<Q>,
         mut storage: B,
     ) -> Result<Packed<Q, B>, Error> {
-        let start = self.write(Encoder::new(input).zero.into(), storage.as_mut())?;
-        Ok(Packed { storage, start, outputs: self.outputs, inputs: self.inputs, code: PhantomData })
+        let layout =
+            Layout { input_zero: input.zero_point() as u8, flip: Q::FLIP, ..self.layout() };
+        let start = self.write(&layout, storage.as_mut())?;
+        Ok(Packed::new(storage, start, layout))
     }
 
-    /// Returns where the first line starts.
-    fn write(self, input_zero: i64, storage: &mut [u8]) -> Result<usize, Error> {
+    /// All but what it says of the inputs.
+    fn layout(self) -> Layout {
+        let Self { outputs, inputs, groups, window, .. } = self;
+        let has_zero_points = self.zero_points.iter().any(|&zero_point| zero_point != 0);
+        Layout { outputs, inputs, groups, window, has_zero_points, input_zero: 0, flip: 0 }
+    }
+
+    /// Returns where the packed form starts.
+    fn write(self, layout: &Layout, storage: &mut [u8]) -> Result<usize, Error> {
         let expected = self.packed_bytes();
         check_len(expected, storage.len().min(expected))?;
         let start = storage.as_ptr().addr().wrapping_neg() % MAX_VECTOR_BYTES;
-        let lines: &mut [Line] = storage[start..expected].as_chunks_mut().0;
-        lines.fill([0; _]);
+        let (panels, rest) = storage[start..][..layout.bytes()].split_at_mut(layout.panels_bytes());
+        let (zero_points, trailer) = rest.split_at_mut(rest.len() - Layout::BYTES);
+        panels.fill(0);
         for output in 0..self.outputs {
-            let panel = &mut lines[output / PANEL * panel_lines(self.inputs)..];
-            let at = 4 * (output % PANEL);
-            let zero = i32::from(self.zero_points[output % self.zero_points.len()]);
-            let (mut above, mut below) = (0i64, 0i64);
-            for input in 0..self.inputs {
-                let code = self.codes[output * self.strides[0] + input * self.strides[1]];
-                panel[HEADER + input / 4][at + input % 4] = code as u8 ^ 0x80;
-                above += i64::from((i32::from(code) - zero).max(0));
-                below += i64::from((i32::from(code) - zero).min(0));
+            let offset = self.offset(output, (layout.input_zero ^ layout.flip) as i8)?;
+            if layout.is_depthwise() {
+                self.write_taps(layout, output, offset, panels.as_chunks_mut().0);
+            } else {
+                self.write_column(layout, output, offset, panels.as_chunks_mut().0);
             }
-            let offset =
-                i64::from(self.bias[output % self.bias.len()]) - input_zero * (above + below);
-            for extreme in [127 * above - 128 * below, 127 * below - 128 * above] {
-                i32::try_from(offset + extreme).map_err(|_| Error::SumOverflow)?;
-            }
-            panel[0][at..at + 4].copy_from_slice(&(offset as i32).to_ne_bytes());
-            panel[1][at..at + 4].copy_from_slice(&(zero + 128).to_ne_bytes());
         }
+        for (place, &zero_point) in zero_points.iter_mut().zip(self.zero_points.iter().cycle()) {
+            *place = zero_point as u8;
+        }
+        layout.write(trailer);
         Ok(start)
     }
-}
 
-#[inline(always)]
-pub(super) fn panel_lines(inputs: usize) -> usize {
-    HEADER + inputs.div_ceil(4)
-}
-
-/// [`Weights`] in the form that the matrix product reads, for inputs of type `Q`, in storage `B`.
-/// Any back end can use them. The form is not meant for files, and may change.
-#[derive(Clone)]
-pub struct Packed<Q, B> {
-    storage: B,
-    /// Aligned when it was packed. Storage that moves only loses some speed.
-    start: usize,
-    outputs: usize,
-    inputs: usize,
-    code: PhantomData<Q>,
-}
-
-impl<Q, B: AsRef<[u8]>> Packed<Q, B> {
-    /// The length of a row of results.
-    pub fn outputs(&self) -> usize {
-        self.outputs
+    #[inline]
+    fn codes_of(self, output: usize) -> impl Iterator<Item = i8> {
+        let codes = self.codes[output * self.strides[0]..].iter().step_by(self.strides[1]);
+        codes.take(self.inputs).copied()
     }
 
-    /// The length of a row of inputs.
-    pub fn inputs(&self) -> usize {
-        self.inputs
+    /// An output's sum where all inputs are at level 0.
+    fn offset(self, output: usize, zero_level: i8) -> Result<i32, Error> {
+        let zero_point = i64::from(self.zero_points[output % self.zero_points.len()]);
+        let (mut above, mut below) = (0, 0);
+        for code in self.codes_of(output) {
+            above += (i64::from(code) - zero_point).max(0);
+            below += (i64::from(code) - zero_point).min(0);
+        }
+        let bias = i64::from(self.bias[output % self.bias.len()]);
+        let offset = bias - i64::from(zero_level) * (above + below);
+        for extreme in [127 * above - 128 * below, 127 * below - 128 * above] {
+            i32::try_from(offset + extreme).map_err(|_| Error::SumOverflow)?;
+        }
+        Ok(offset as i32)
     }
 
-    pub(super) fn lines(&self) -> &[Line] {
-        self.storage.as_ref()[self.start..].as_chunks().0
+    fn write_column(self, layout: &Layout, output: usize, offset: i32, lines: &mut [Line]) {
+        let (group, within) = (output / layout.group_outputs(), output % layout.group_outputs());
+        let panel = group * layout.group_panels() + within / PANEL;
+        let (panel, at) = (&mut lines[panel * layout.panel_lines()..], 4 * (within % PANEL));
+        let (mut even, mut odd) = (0i32, 0i32);
+        for (input, code) in self.codes_of(output).enumerate() {
+            panel[input / 4][at + input % 4] = code as u8;
+            let total = if input / 4 % 2 == 1 { &mut odd } else { &mut even };
+            *total = total.wrapping_add(code.into());
+        }
+        for (form, excess) in [
+            (InputForm::Signed, 0),
+            (InputForm::Unsigned, even.wrapping_add(odd).wrapping_mul(128)),
+            (InputForm::Alternating, odd),
+        ] {
+            let offset = offset.wrapping_sub(excess).to_le_bytes();
+            panel[layout.panel_lines() - FORMS + form as usize][at..at + 4]
+                .copy_from_slice(&offset);
+        }
     }
-}
 
-impl<Q, B> fmt::Debug for Packed<Q, B> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Packed")
-            .field("outputs", &self.outputs)
-            .field("inputs", &self.inputs)
-            .finish_non_exhaustive()
+    fn write_taps(self, layout: &Layout, output: usize, mut offset: i32, lines: &mut [TapLine]) {
+        let (panel, at) =
+            (&mut lines[output / CHANNELS * layout.panel_lines()..], output % CHANNELS);
+        for (tap, code) in self.codes_of(output).enumerate() {
+            panel[TAP_HEADER + tap][at] = code as u8;
+            if tap % TAPS % 2 == 1 {
+                offset = offset.wrapping_sub(code.into());
+            }
+        }
+        panel.as_flattened_mut()[4 * at..][..4].copy_from_slice(&offset.to_le_bytes());
     }
 }

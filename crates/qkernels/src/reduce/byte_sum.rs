@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 use gi_intrinsics::{Cpu, Kernel, Simd, Vector, Widen};
 
 use super::reduction::{ManyRows, Reduction};
-use crate::Code;
+use crate::{Code, element::halves, target::is_arm};
 
 /// The sum of `i8` or `u8`.
 pub(super) struct ByteSum<Q>(PhantomData<Q>);
@@ -63,6 +63,33 @@ impl<Q: Code + Widen<i16>> Kernel for ByteRows<'_, Q> {
         let ManyRows { x, steps, stride, width, partials } = self.0;
         let (bytes, lanes) = (simd.lanes::<Q>(), simd.lanes::<i16>());
         let width = width.next_multiple_of(bytes);
+        if const { is_arm::<S>() } {
+            // Arm widens as it adds.
+            let values = partials.values[..width].as_chunks_mut::<16>().0;
+            return simd.for_each_round(
+                x,
+                steps,
+                stride,
+                width,
+                #[inline(always)]
+                |_, [a, b, c, d]| {
+                    let (a, b) =
+                        (&a.as_chunks::<16>().0[..values.len()], &b.as_chunks().0[..values.len()]);
+                    let (c, d) =
+                        (&c.as_chunks().0[..values.len()], &d.as_chunks().0[..values.len()]);
+                    for (index, values) in values.iter_mut().enumerate() {
+                        let rows = [&a[index], &b[index], &c[index], &d[index]];
+                        let (mut low, mut high) = (simd.load(values, 0), simd.load(values, lanes));
+                        for stream in 0..4 {
+                            let codes = halves(simd.load(rows[stream], 0));
+                            (low, high) = (low + codes[0], high + codes[1]);
+                        }
+                        low.store(values, 0);
+                        high.store(values, lanes);
+                    }
+                },
+            );
+        }
         // A sum has no tags, so their room is free.
         let (values, sums) = (&mut partials.values[..width], &mut partials.tags[..width]);
         sums.fill(0);

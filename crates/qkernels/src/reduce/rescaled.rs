@@ -76,7 +76,7 @@ pub fn mean_rescaled(
         if count > 1 << 23 {
             tile.finish(cpu, checked, centred);
         } else {
-            tile.finish(cpu, move |total| (total - zero_points) as i32, centred);
+            tile.finish(cpu, move |total| (total as i32).wrapping_sub(zero_points as i32), centred);
         }
         requantize_acc(cpu, centred, &requantizer, out).expect("the lengths are equal");
     };

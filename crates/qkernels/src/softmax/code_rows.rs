@@ -12,13 +12,18 @@ use super::{
 };
 use crate::{
     Code,
+    element::load_steps,
     elementwise::{for_each_overlapping_block, has_byte_shuffle, quarters},
+    target::is_plain,
 };
 
 impl<I: Code, const INTEGER: bool> LongRow<&[I]> for TableForm<'_, INTEGER> {
     #[inline(always)]
     fn row<S: Simd>(self, simd: S, x: &[I], ahead: usize, out: &mut [u8]) {
         let x = &x[..out.len()];
+        if const { is_plain::<S>() } {
+            return self.plain_row(x, out);
+        }
         let max = row_max(simd, x);
         let factor = self.factor(self.row_sum(x, max, ahead));
 
@@ -58,17 +63,37 @@ fn distance<I: Code>(code: I, max: I) -> usize {
 
 impl<const INTEGER: bool> TableForm<'_, INTEGER> {
     #[inline(always)]
+    fn plain_row<I: Code>(self, x: &[I], out: &mut [u8]) {
+        let max = x.iter().fold(I::wrapping_from(I::LEAST), |max, &code| max.max(code));
+        // As in `RowSum`. One block needs no `f64`, which a microcontroller has only in software.
+        let block_sum =
+            |x: &[I]| x.iter().map(|&code| self.weights[distance(code, max)]).sum::<f32>();
+        let sum = match x.len() {
+            ..=256 => block_sum(x),
+            _ => x.chunks(256).map(|x| f64::from(block_sum(x))).sum::<f64>() as f32,
+        };
+        let factor = 1.0 / (sum * self.output_scale);
+        // Most of a long row lies so far from its maximum that it gives the zero point.
+        let zero = self.encoder.encode_one(self.encoder.zero.into());
+        for (out, &code) in out.iter_mut().zip(x) {
+            let weight = self.weights[distance(code, max)];
+            *out = if weight * factor < 0.125 { zero } else { self.code(weight, factor) };
+        }
+    }
+
+    #[inline(always)]
     fn row_sum<I: Code, S: Simd>(self, x: &[I], max: Vector<I, S>, ahead: usize) -> Vector<f32, S> {
         let simd = max.simd();
-        let (mut sum, float_max) = (RowSum::new(simd), max.widen::<f32>(0));
+        let mut sum = RowSum::new(simd);
         simd.for_each_block(
             x,
             simd.lanes::<u8>(),
             #[inline(always)]
             |start, x| {
                 simd.prefetch(x, ahead);
+                let steps = load_steps(x, max);
                 let weights = quarters!(simd, |at| {
-                    let weight = self.weigh(simd.load_or(x, at, float_max) - float_max);
+                    let weight = self.weigh(steps[at / simd.lanes::<f32>()].round_to_f32());
                     simd.first_lanes(x.len().saturating_sub(at)).select(weight, simd.splat(0.0))
                 });
                 sum.add(start, weights);

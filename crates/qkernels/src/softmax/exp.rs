@@ -38,6 +38,18 @@ impl Exp<3> {
     pub(super) fn coarse(rate: f32) -> Self {
         Self::new(rate, [0.693_282_96, 0.242_211_04, 0.055_008_91])
     }
+
+    pub(super) const WORDS: usize = 6;
+
+    pub(super) fn to_words(self) -> [f32; Self::WORDS] {
+        let Self { binades_per_unit, units_per_binade, floor, coefficients: [a, b, c] } = self;
+        [binades_per_unit, units_per_binade, floor, a, b, c]
+    }
+
+    pub(super) const fn from_words(words: [f32; Self::WORDS]) -> Self {
+        let [binades_per_unit, units_per_binade, floor, coefficients @ ..] = words;
+        Self { binades_per_unit, units_per_binade, floor, coefficients }
+    }
 }
 
 impl<const N: usize> Exp<N> {

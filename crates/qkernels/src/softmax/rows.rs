@@ -19,7 +19,8 @@ pub(super) fn each_row<F: LongRow<X>, X: Source<F::Out>>(
 ) -> Result<(), Error> {
     check_rows(out.len(), row_len)?;
     // Decided for the whole call, so that threads do not change the order of a sum.
-    let batched = row_len <= F::SHORT_ROW && out.len() >= short_rows::FEWEST_ROWS * row_len;
+    let batched =
+        (1..=F::SHORT_ROW).contains(&row_len) && out.len() >= short_rows::FEWEST_ROWS * row_len;
     cpu.for_each_part(out, GRAIN.next_multiple_of(row_len), |start, out| {
         let x = x.skip(start);
         if batched {

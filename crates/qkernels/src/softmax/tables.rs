@@ -12,6 +12,8 @@ use crate::{
     encode::Encoder,
     error::{check_len, check_scale},
     multiplier::Multipliers,
+    rescale::{FAR, Rescale, round_near},
+    target::IS_MICROCONTROLLER,
 };
 
 /// Prepared parameters for [`float_table`], which gives codes of type `O`.
@@ -45,6 +47,31 @@ impl<O: Code> IntegerTable<O> {
         Ok(Self(Table::new(input_scale, beta, output)?, PhantomData))
     }
 }
+
+macro_rules! in_flash {
+    ($($table:ident),*) => {$(
+        impl<O: Code> $table<O> {
+            /// Its form for [`from_bytes`](Self::from_bytes), which may change with any release.
+            pub fn to_bytes(&self) -> impl AsRef<[u8]> + use<O> {
+                self.0.to_bytes()
+            }
+
+            /// A table that a host has made. In a `static`, it stays in a device's flash, as
+            /// [`AccRequantizer::from_bytes`](crate::AccRequantizer::from_bytes) shows.
+            ///
+            /// # Errors
+            /// [`Error::PackedForm`] unless the bytes are those of such a table.
+            pub const fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+                match Table::from_bytes(bytes, O::FLIP) {
+                    Ok(table) => Ok(Self(table, PhantomData)),
+                    Err(error) => Err(error),
+                }
+            }
+        }
+    )*};
+}
+
+in_flash!(FloatTable, IntegerTable);
 
 /// Softmax of each row of codes, to within 1 of `clamp(round(E[δ] / (ΣE·scale)) + zero_point)` at
 /// any row length. Back ends may differ by that 1.
@@ -94,6 +121,11 @@ struct Table<const INTEGER: bool> {
     encoder: Encoder,
 }
 
+const LEAST_OUTPUT_SCALE: f32 = 1.0 / 4_294_967_296.0;
+
+/// The weights, the constants of the exponential and the output scale as `f32`, then the encoder.
+const TABLE_WORDS: usize = 256 + Exp::<3>::WORDS + 2;
+
 impl<const INTEGER: bool> Table<INTEGER> {
     fn new<O: Code>(input_scale: f32, beta: f32, output: QuantParams<O>) -> Result<Self, Error> {
         check_scale(input_scale).and(check_beta(beta))?;
@@ -101,7 +133,7 @@ impl<const INTEGER: bool> Table<INTEGER> {
         if rate.is_infinite() {
             return Err(Error::Beta(beta));
         }
-        if output_scale < 1.0 / 4_294_967_296.0 {
+        if output_scale < LEAST_OUTPUT_SCALE {
             return Err(Error::SoftmaxScale(output_scale));
         }
         let weights = array::from_fn(|distance| {
@@ -111,6 +143,46 @@ impl<const INTEGER: bool> Table<INTEGER> {
         // Beyond these rates the weights are all 1, or all 0 after the first.
         let exp = Exp::coarse(rate.clamp(1e-9, 1e3));
         Ok(Self { weights, exp, output_scale, encoder: Encoder::new(output) })
+    }
+
+    fn to_bytes(&self) -> [u8; 4 * TABLE_WORDS] {
+        let Encoder { zero, least, greatest, flip } = self.encoder;
+        let floats = self.weights.into_iter().chain(self.exp.to_words()).chain([self.output_scale]);
+        let last = [zero as u8, least as u8, greatest as u8, flip | u8::from(INTEGER)];
+        let mut bytes = [0; _];
+        for (place, word) in
+            bytes.as_chunks_mut().0.iter_mut().zip(floats.map(f32::to_le_bytes).chain([last]))
+        {
+            *place = word;
+        }
+        bytes
+    }
+
+    const fn from_bytes(bytes: &[u8], flip: u8) -> Result<Self, Error> {
+        if bytes.len() != 4 * TABLE_WORDS {
+            return Err(Error::PackedForm);
+        }
+        let (words, mut weights, mut index) = (bytes.as_chunks::<4>().0, [0.0; 256], 0);
+        let (mut exp, greatest_weight) = ([0.0; _], if INTEGER { 65535.0 } else { 1.0 });
+        let mut is_valid = f32::from_le_bytes(words[0]) == greatest_weight;
+        while index < weights.len() + exp.len() {
+            let word = f32::from_le_bytes(words[index]);
+            if index < weights.len() {
+                is_valid &= word >= 0.0 && word <= greatest_weight;
+                weights[index] = word;
+            } else {
+                exp[index - weights.len()] = word;
+            }
+            index += 1;
+        }
+        let (output_scale, [zero, least, greatest, kind]) =
+            (f32::from_le_bytes(words[index]), words[index + 1]);
+        if !(is_valid && output_scale >= LEAST_OUTPUT_SCALE && kind == flip | INTEGER as u8) {
+            return Err(Error::PackedForm);
+        }
+        let encoder =
+            Encoder { zero: zero as i8, least: least as i8, greatest: greatest as i8, flip };
+        Ok(Self { weights, exp: Exp::from_words(exp), output_scale, encoder })
     }
 
     #[inline]
@@ -128,7 +200,7 @@ pub(super) struct TableForm<'a, const INTEGER: bool> {
     pub(super) weights: &'a [f32; 256],
     exp: Exp<3>,
     centre: Option<f32>,
-    output_scale: f32,
+    pub(super) output_scale: f32,
     pub(super) encoder: Encoder,
 }
 
@@ -137,6 +209,21 @@ impl<const INTEGER: bool> TableForm<'_, INTEGER> {
     #[inline(always)]
     const fn looks_up<S: Simd>() -> bool {
         INTEGER || matches!(S::BACKEND, Backend::Scalar)
+    }
+
+    /// The byte of the code for one weight.
+    #[inline(always)]
+    pub(super) fn code(self, weight: f32, factor: f32) -> u8 {
+        let encoder = self.encoder;
+        if INTEGER {
+            // As in `multipliers`.
+            let bits = factor.to_bits() as i32;
+            let (factor, exponent) =
+                ((bits & 0x7f_ffff | 0x80_0000) << 7, ((bits >> 23) - 126).clamp(-31, 30));
+            Rescale { factor, exponent, is_fixed: true, encoder }.apply(weight as i32)
+        } else {
+            encoder.encode_one(round_near((weight * factor).min(FAR)) + i32::from(encoder.zero))
+        }
     }
 
     /// The bytes of the codes for these weights.
@@ -175,7 +262,7 @@ impl<const INTEGER: bool> Form for TableForm<'_, INTEGER> {
     type Out = u8;
 
     /// No more than 256, or a sum of integer weights would not be exact in `f32`.
-    const SHORT_ROW: usize = 256;
+    const SHORT_ROW: usize = if IS_MICROCONTROLLER { 0 } else { 256 };
 
     #[inline(always)]
     fn weigh<S: Simd>(self, offset: Vector<f32, S>) -> Vector<f32, S> {

@@ -1,6 +1,6 @@
 //! Dot products, the matrix product and biases.
 
-use qkernels::linear::{Weights, dot, matmul, matmul_acc, quantize_bias};
+use qkernels::linear::{Packed, Weights, dot, matmul, matmul_acc, quantize_bias};
 use qkernels::{AccRequantizer, Code, Cpu, Error, Multiplier};
 use testkit::{Rng, Setup, backends, check_output, lengths, same};
 
@@ -94,7 +94,7 @@ impl<Q: Code> Layer<Q> {
 }
 
 /// Around the sizes of a strip, a panel, a vector and the inputs that are taken at a time.
-const SHAPES: [[usize; 3]; 9] = [
+const SHAPES: [[usize; 3]; 11] = [
     [0, 5, 3],
     [1, 1, 1],
     [1, 70, 300],
@@ -104,6 +104,8 @@ const SHAPES: [[usize; 3]; 9] = [
     [13, 9, 257],
     [17, 131, 7],
     [9, 1030, 9],
+    [14, 48, 24],
+    [7, 17, 65],
 ];
 
 #[test]
@@ -151,7 +153,7 @@ fn sums_that_could_overflow_are_refused() {
     let pack = |code: i8, bias: i32| {
         let (codes, bias) = ([code; 4], [bias]);
         let weights = Weights::output_major(&codes, 1, 4)?.with_bias(&bias)?;
-        weights.pack(params::<u8>(1.0, 5), [0; 500]).map(drop)
+        weights.pack(params::<u8>(1.0, 5), [0; 2000]).map(drop)
     };
     for (code, fits, beyond) in
         [(100, i32::MAX - 100_000, 1), (100, i32::MIN + 2000, -1), (-100, i32::MAX - 2000, 1)]
@@ -195,6 +197,69 @@ fn each_output_has_its_requantizer() {
     }
 }
 
+#[test]
+fn multipliers_of_every_size() {
+    let (mut rng, output) = (Rng::new(5), params::<i8>(1.0, 3));
+    let multipliers = Vec::from_iter(
+        (-31..=30).map(|exponent| Multiplier::from_parts(rng.int(0..=i32::MAX), exponent).unwrap()),
+    );
+    let requantizers = Vec::from_iter(
+        multipliers.iter().map(|&each| AccRequantizer::from_multiplier(each, output)),
+    );
+    for magnitude in (0..32).step_by(3) {
+        let bias = rng
+            .vec(62, |rng| (rng.bits::<i32>() >> magnitude).clamp(-2_147_000_000, 2_147_000_000));
+        let layer = Layer::<i8> {
+            bias,
+            codes: vec![1; 62],
+            zeros: vec![0; 62],
+            ..Layer::any(&mut rng, [5, 1, 62])
+        };
+        let packed =
+            layer.weights().pack(params::<i8>(1.0, layer.x_zero.into()), [0; 2000]).unwrap();
+        let plain = |(sum, multiplier): (i32, &Multiplier)| {
+            clamped(f64::from(multiplier.apply(sum)) + 3.0, output)
+        };
+        let want =
+            Vec::from_iter(layer.sums().into_iter().zip(multipliers.iter().cycle()).map(plain));
+        check_output(
+            &layer.x,
+            &want,
+            |cpu, x, out| matmul(cpu, x, &packed, &requantizers, out).unwrap(),
+            same,
+        );
+    }
+}
+
+#[test]
+fn packed_bytes_work_anywhere_and_are_checked() {
+    let layer = Layer::<u8>::any(&mut Rng::new(6), [9, 20, 33]);
+    let packed = layer.weights().pack(params::<u8>(1.0, layer.x_zero.into()), [0; 4000]).unwrap();
+    let bytes = packed.as_bytes();
+    let kernel = |cpu, bytes: &[u8], out: &mut [i32]| {
+        matmul_acc(cpu, &layer.x, &Packed::from_bytes(bytes).unwrap(), out).unwrap()
+    };
+    check_output(bytes, &layer.sums(), kernel, same);
+
+    assert_eq!(Packed::<i8, _>::from_bytes(bytes).unwrap_err(), Error::PackedForm);
+    for cut in [&bytes[1..], &bytes[..bytes.len() - 1], &[]] {
+        assert_eq!(Packed::<u8, _>::from_bytes(cut).unwrap_err(), Error::PackedForm);
+    }
+    // A damaged description may still be a valid one, but never leads to a panic.
+    for at in bytes.len() - 48..bytes.len() {
+        let mut damaged = bytes.to_vec();
+        damaged[at] ^= 3;
+        if let Ok(packed) = Packed::<u8, _>::from_bytes(&damaged) {
+            _ = matmul_acc(
+                Cpu::detect(),
+                &vec![0; packed.inputs()],
+                &packed,
+                &mut vec![0; packed.outputs()],
+            );
+        }
+    }
+}
+
 #[cfg(feature = "rayon")]
 #[test]
 fn threads_share_rows_or_columns() {
@@ -218,7 +283,7 @@ fn bad_shapes() {
     let weights = Weights::output_major(&[0; 6], 3, 2).unwrap();
     assert_eq!(weights.with_zero_points(&[0; 2]).unwrap_err(), length(3, 2));
     assert_eq!(weights.pack(input, [0; 9]).unwrap_err(), length(weights.packed_bytes(), 9));
-    let packed = weights.pack(input, [0; 500]).unwrap();
+    let packed = weights.pack(input, [0; 2000]).unwrap();
     assert_eq!(
         matmul_acc(cpu, &[0; 3], &packed, &mut [0; 3]),
         Err(Error::PartialRow { len: 3, row_len: 2 })

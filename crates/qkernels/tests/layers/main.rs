@@ -1,9 +1,12 @@
-//! Products, activations, pooling and normalization against plain references, on every back end.
+//! The layers of a network against plain references, on every back end.
 
 mod activation;
+mod conv;
+mod flash;
 mod linear;
 mod norm;
 mod pool;
+mod shapes;
 
 use qkernels::{Code, QuantParams};
 

@@ -40,12 +40,13 @@ pub(crate) use tiers::Supported;
 use tiers::{Tier, X86};
 
 use super::{Isa, Logic, Round, lanewise, memory, partial, resize};
-use crate::{Backend, FloatLane, IntLane, Lane, Narrow, Simd, Widen, lane::id::*};
+use crate::{Backend, FloatLane, IntLane, Lane, Narrow, Product, Simd, Widen, lane::id::*};
 
 impl<L: Tier> Simd for X86<L> {
     const BACKEND: Backend = L::BACKEND;
     const FUSED: bool = L::AVX2;
     const HAS_DOT: bool = L::VNNI;
+    const PRODUCT: Product = if L::VNNI { Product::Quads } else { Product::Pairs };
 }
 
 // A trait has one `impl` block, so each file contributes its methods as a macro.

@@ -20,6 +20,21 @@ macro_rules! methods {
             let sums = self.raw_dot_pairs(sums, even_a, self.raw_shr::<i16>(self.raw_shl::<i16>(b, 8), 8));
             self.raw_dot_pairs(sums, self.raw_shr::<u16>(a, 8), self.raw_shr::<i16>(b, 8))
         }
+
+        #[inline(always)]
+        fn raw_dot_matrices(self, sums: L::Reg, a: L::Reg, b: L::Reg) -> L::Reg {
+            lanewise::dot_matrices(sums, a, b)
+        }
+
+        #[inline(always)]
+        fn raw_mul_wide(self, a: L::Reg, b: L::Reg) -> [L::Reg; 2] {
+            lanewise::mul_wide(a, b)
+        }
+
+        #[inline(always)]
+        fn raw_quad<const LANE: usize>(self, a: L::Reg) -> L::Reg {
+            lanewise::quad::<LANE, _>(a)
+        }
     };
 }
 

@@ -109,7 +109,7 @@ impl Supported {
             Backend::Sse42 => Choice::Sse42(Has::check()?),
             Backend::Avx2 => Choice::Avx2(Has::check()?),
             Backend::Avx512 => Choice::Avx512(Has::check()?),
-            Backend::Neon => return None,
+            _ => return None,
         }))
     }
 
