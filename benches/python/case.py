@@ -1,5 +1,6 @@
 """What a peer is asked to do, and what it hands back."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
@@ -15,6 +16,7 @@ ALIGNMENT = 64
 HISTOGRAM_BINS = 2048
 BLOCK = 32
 BLOCKED = {"q8_0", "q4_0", "mxfp4", "q4_0/decode", "int4_blocks"}
+CONVOLUTIONS = ["conv_i8", "depthwise_i8"]
 # Where the name does not end in `_i8`, and the type is not f32. NumPy holds bf16 as its bits.
 INPUT_TYPES: dict[str, DTypeLike] = {
     **dict.fromkeys(["add", "requantize", "fp8_decode", "add_plain/i8"], np.int8),
@@ -51,6 +53,15 @@ class Affine(NamedTuple):
     zero_point: int
 
 
+class Convolution(NamedTuple):
+    """An image and weights whose channels come last, and a scale for each output's weights."""
+
+    x: Array
+    weights: Array
+    scales: Array
+    groups: int
+
+
 # The output of a sigmoid.
 PROBABILITY = Affine(1 / 256, -128)
 
@@ -85,11 +96,29 @@ class Case:
 
     @property
     def inputs(self) -> list[Array]:
+        if self.operation in CONVOLUTIONS:
+            return [self.convolution.x]
         count = self.outer * self.extent * self.inner
         return [load(file).view(self.dtype)[:count].reshape(self.shape) for file in self.files]
 
+    @property
+    def convolution(self) -> Convolution:
+        """The operands of our job."""
+        side, depth, outputs = math.isqrt(self.outer), self.extent, self.inner
+        groups = outputs if self.operation == "depthwise_i8" else 1
+        x, weights = (load(file).view(np.int8) for file in self.files)
+        steps = (256 + np.arange(outputs) % 256).astype(np.float32)
+        return Convolution(
+            x[: self.outer * depth // 9 * groups].reshape(1, side, side, -1),
+            weights[: outputs * depth].reshape(outputs, 3, 3, -1),
+            steps / (8192 * math.isqrt(depth)),
+            groups,
+        )
+
     def tiny(self) -> "Case":
         """The same call on next to no data. Its time is the cost of calling."""
+        if self.operation in CONVOLUTIONS:
+            return replace(self, outer=1, extent=9, inner=2)
         extent = BLOCK if self.operation in BLOCKED else 64 if "pool" in self.operation else 2
         return replace(self, outer=1, extent=extent, inner=min(self.inner, 2))
 

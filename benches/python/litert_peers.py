@@ -8,7 +8,7 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
-from case import PROBABILITY, Affine, Call, Case, Peer
+from case import CONVOLUTIONS, PROBABILITY, Affine, Array, Call, Case, Peer
 
 Types = schema.TensorType
 
@@ -21,24 +21,35 @@ class Port(NamedTuple):
     type: int = Types.FLOAT32
 
 
+class Constant(NamedTuple):
+    """An input that the model holds. If quantized, it has a scale for each index of `axis`."""
+
+    values: Array
+    scales: Array | None = None
+    axis: int = 0
+
+
 class Operator(NamedTuple):
     name: str
     inputs: list[Port]
     output: Port
     options_name: str
     options: dict[str, Any]
-    takes_axis: bool = False
+    constants: tuple[Constant, ...] = ()
+
+
+AXIS_1 = (Constant(np.array([1], np.int32)),)
 
 
 def reducer(name: str, quantized: bool, case: Case) -> Operator:
     affine = case.a if quantized else None
     output = Port(case.reduced, affine)
-    return Operator(name, [Port(case.shape, affine)], output, "ReducerOptions", {}, True)
+    return Operator(name, [Port(case.shape, affine)], output, "ReducerOptions", {}, AXIS_1)
 
 
 def argmax(case: Case) -> Operator:
     output, options = Port(case.reduced, type=Types.INT32), {"outputType": Types.INT32}
-    return Operator("ARG_MAX", [Port(case.shape)], output, "ArgMaxOptions", options, True)
+    return Operator("ARG_MAX", [Port(case.shape)], output, "ArgMaxOptions", options, AXIS_1)
 
 
 def softmax(quantized: bool, case: Case) -> Operator:
@@ -77,6 +88,19 @@ def pool(name: str, case: Case) -> Operator:
     return Operator(name, [x], y, "Pool2DOptions", options | {"padding": schema.Padding.SAME})
 
 
+def convolve(case: Case) -> Operator:
+    x, weights, scales, groups = case.convolution
+    ports = [Port(x.shape, case.a)], Port((*x.shape[:3], len(scales)), case.out)
+    bias = Constant(np.zeros(len(scales), np.int32), scales * np.float32(case.a.scale))
+    options = {"strideW": 1, "strideH": 1, "padding": schema.Padding.SAME}
+    if groups == 1:
+        constants = Constant(weights, scales), bias
+        return Operator("CONV_2D", *ports, "Conv2DOptions", options, constants)
+    constants = Constant(weights.transpose(3, 1, 2, 0), scales, 3), bias
+    options |= {"depthMultiplier": 1}
+    return Operator("DEPTHWISE_CONV_2D", *ports, "DepthwiseConv2DOptions", options, constants)
+
+
 OPERATORS: dict[str, Callable[[Case], Operator]] = {
     "sum_f32": partial(reducer, "SUM", False),
     "max_f32": partial(reducer, "REDUCE_MAX", False),
@@ -96,6 +120,7 @@ OPERATORS: dict[str, Callable[[Case], Operator]] = {
     "table_i8": sigmoid,
     "average_pool_i8": partial(pool, "AVERAGE_POOL_2D"),
     "max_pool_i8": partial(pool, "MAX_POOL_2D"),
+    **dict.fromkeys(CONVOLUTIONS, convolve),
 }
 
 
@@ -110,8 +135,15 @@ def tensor(port: Port) -> Any:
 def model(operator: Operator) -> bytes:
     tensors = [tensor(port) for port in operator.inputs]
     inputs = list(range(len(tensors)))
-    if operator.takes_axis:
-        tensors.append(schema.TensorT(shape=[1], type=Types.INT32, buffer=1))
+    buffers = [schema.BufferT()]
+    for values, scales, axis in operator.constants:
+        kind = getattr(Types, values.dtype.name.upper())
+        tensors.append(schema.TensorT(shape=list(values.shape), type=kind, buffer=len(buffers)))
+        buffers.append(schema.BufferT(data=values.ravel().view(np.uint8)))
+        if scales is not None:
+            tensors[-1].quantization = schema.QuantizationParametersT(
+                scale=scales.tolist(), zeroPoint=[0] * len(scales), quantizedDimension=axis
+            )
     output = len(tensors)
     node = schema.OperatorT(inputs=list(range(output)), outputs=[output])
     if operator.options_name:
@@ -127,7 +159,7 @@ def model(operator: Operator) -> bytes:
         subgraphs=[
             schema.SubGraphT(tensors=tensors, inputs=inputs, outputs=[output], operators=[node])
         ],
-        buffers=[schema.BufferT(), schema.BufferT(data=np.array([1], "<i4").view(np.uint8))],
+        buffers=buffers,
     )
     builder = flatbuffers.Builder()
     builder.Finish(content.Pack(builder), file_identifier=b"TFL3")

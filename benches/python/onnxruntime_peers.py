@@ -5,7 +5,19 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
-from case import BLOCK, PROBABILITY, Affine, Array, Call, Case, Peer, buffer, load
+from case import (
+    BLOCK,
+    CONVOLUTIONS,
+    PROBABILITY,
+    Affine,
+    Array,
+    Call,
+    Case,
+    Peer,
+    aligned,
+    buffer,
+    load,
+)
 from onnx import TensorProto, helper, numpy_helper
 from onnxruntime.capi._pybind_state import quantize_matmul_4bits
 
@@ -15,13 +27,8 @@ CONTRIB = "com.microsoft"
 onnxruntime.set_default_logger_severity(4)
 
 
-def single_node(
-    kind: str, arguments: list[Any], out: Array, exact: bool = False, **attributes: Any
-) -> Call:
-    """Arrays among `arguments` are inputs. Anything else is a constant or a pair of them.
-
-    With `exact`, 8-bit products do not saturate on CPUs without VNNI.
-    """
+def single_node(kind: str, arguments: list[Any], out: Array, **attributes: Any) -> Call:
+    """Arrays among `arguments` are inputs. Anything else is a constant or a pair of them."""
     inputs: dict[str, Array] = {}
     constants: list[Any] = []
     names: list[str] = []
@@ -52,7 +59,6 @@ def single_node(
     model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.add_session_config_entry("session.x64quantprecision", str(int(exact)))
     session = onnxruntime.InferenceSession(
         model.SerializeToString(), options, providers=["CPUExecutionProvider"]
     )
@@ -129,6 +135,14 @@ def table_i8(case: Case) -> Call:
     return single_node("QLinearSigmoid", arguments, out, domain=CONTRIB)
 
 
+def layer(weights: Array, scales: Array, exact: bool) -> list[Any]:
+    """Weights as constants. Unsigned ones are exact: signed ones saturate without VNNI."""
+    zeros = np.zeros(len(scales), np.int8)
+    if exact:
+        weights, zeros = weights.view(np.uint8) ^ 128, zeros.view(np.uint8) ^ 128
+    return [np.ascontiguousarray(part).data for part in (weights, scales, zeros)]
+
+
 def matmul(exact: bool, case: Case) -> Call:
     """The weights are constant, so it packs them once. Their scales are those of our job."""
     m, k, n = case.outer, case.extent, case.inner
@@ -136,8 +150,25 @@ def matmul(exact: bool, case: Case) -> Call:
     weights = load(case.files[1]).view(np.int8)[: k * n].reshape(k, n)
     scales = np.float32(case.b.scale) / 16384 * (256 + np.arange(n) % 256).astype(np.float32) / 2
     a, out = ([np.float32(it.scale), np.uint8(it.zero_point + 128)] for it in (case.a, case.out))
-    constants = [part.data for part in (weights, scales, np.zeros(n, np.int8))]
-    return single_node("QLinearMatMul", [x, *a, *constants, *out], buffer((m, n), np.uint8), exact)
+    constants = layer(weights, scales, exact)
+    return single_node("QLinearMatMul", [x, *a, *constants, *out], buffer((m, n), np.uint8))
+
+
+def convolve(exact: bool, case: Case) -> Call:
+    """Its fast kernels take unsigned codes, so they are moved by 128 off the clock."""
+    x, weights, scales, groups = case.convolution
+    a, out = ([np.float32(it.scale), np.uint8(it.zero_point + 128)] for it in (case.a, case.out))
+    constants = layer(weights.transpose(0, 3, 1, 2), scales, exact)
+    call = single_node(
+        "QLinearConv",
+        [aligned(x.view(np.uint8) ^ 128), *a, *constants, *out],
+        buffer((*x.shape[:3], len(scales)), np.uint8),
+        domain=CONTRIB,
+        channels_last=1,
+        group=groups,
+        pads=[1] * 4,
+    )
+    return Call(call.run, lambda result: np.subtract(call.output(result), 128.0))
 
 
 def int4_blocks(case: Case) -> Call:
@@ -180,8 +211,15 @@ PEERS = [
             "quantize_i16": quantize_i16,
             "table_i8": table_i8,
             "matmul_i8": partial(matmul, False),
+            **dict.fromkeys(CONVOLUTIONS, partial(convolve, False)),
         },
     ),
-    Peer("ONNX Runtime exact", {"matmul_i8": partial(matmul, True)}),
+    Peer(
+        "ONNX Runtime exact",
+        {
+            "matmul_i8": partial(matmul, True),
+            **dict.fromkeys(CONVOLUTIONS, partial(convolve, True)),
+        },
+    ),
     Peer("ONNX Runtime quantizer", {"int4_blocks": int4_blocks}),
 ]

@@ -21,7 +21,7 @@ pub struct Problem {
     /// The job's name. The part before a `/` names the operation.
     pub job: String,
     /// The extents before, of and after the axis that the operation works along: for a matrix
-    /// product, M, K and N.
+    /// product, M, K and N; for a 3×3 convolution, its pixels, the weights of an output, and its outputs.
     pub shape: [usize; 3],
     /// The meaning of the first input, if it is quantized.
     pub a: Affine,
@@ -54,8 +54,11 @@ impl Problem {
     }
 
     fn input_len(&self, index: usize) -> usize {
+        let [pixels, depth, outputs] = self.shape;
         match self.operation() {
             "matmul_i8" => self.shape[index] * self.shape[index + 1],
+            "conv_i8" => [pixels * depth / 9, depth * outputs][index],
+            "depthwise_i8" => [pixels * outputs, depth * outputs][index],
             _ => self.elements(),
         }
     }

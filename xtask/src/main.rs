@@ -4,12 +4,15 @@ mod bench;
 mod cargo;
 mod ci;
 mod conformance;
+mod counting;
 mod cross;
+mod devices;
 mod huggingface;
 mod onnx;
 mod python;
 mod quality;
 mod target_features;
+mod toolchain;
 mod workspace;
 
 use std::process::ExitCode;
@@ -23,7 +26,7 @@ use clap::Parser;
 enum Task {
     /// Run everything that CI runs
     Ci(ci::Args),
-    /// Test on emulated aarch64 and old x86 CPUs, and check other targets
+    /// Test on emulated Arm and old x86 CPUs and in Node, and check other targets
     Cross(cross::Args),
     /// Run a folder of vectors through the public API on each back end
     Conformance(conformance::Args),

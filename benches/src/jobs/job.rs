@@ -24,6 +24,8 @@ pub enum Layout {
     Columns(usize),
     /// As an M×K and a K×N matrix, whatever the size.
     Product([usize; 3]),
+    /// As a square image and the weights of a convolution, whose [`Problem::shape`] this is.
+    Convolution([usize; 3]),
 }
 
 /// Sets up our call for a case.
@@ -100,6 +102,7 @@ impl Job {
         match self.layout {
             Layout::Middle => vec![8 * 49 * 512],
             Layout::Product([m, k, n]) => vec![k * m.max(n)],
+            Layout::Convolution([pixels, depth, outputs]) => vec![pixels * outputs.max(depth / 9)],
             _ => vec![SMALL, LARGE],
         }
     }
@@ -124,6 +127,10 @@ impl Job {
             Layout::Middle => [(len / (49 * 512)).min(8), 49, 512],
             Layout::Columns(rows) => [1, rows, len / rows],
             Layout::Product([m, k, n]) => [m.min(len / k), k, n.min(len / k)],
+            Layout::Convolution([pixels, depth, outputs]) => {
+                let outputs = outputs.min(len / depth);
+                [pixels.min(len / outputs.max(depth / 9).max(1)).isqrt().pow(2), depth, outputs]
+            }
         };
         let mut problem = Problem::new(&self.name, shape);
         if let Some(affine) = self.affine {

@@ -1,7 +1,9 @@
 //! Jobs for products, tables, pooling and normalization.
 
 use anyhow::Result;
-use qkernels::{AccRequantizer, Cpu, LayerNorm, MulParams, QuantParams, activation, linear, pool};
+use qkernels::{
+    AccRequantizer, Cpu, LayerNorm, MulParams, QuantParams, activation, conv, linear, pool,
+};
 
 use super::job::{Job, Layout, params};
 use crate::call::{BoxedCall, returning, writing};
@@ -16,6 +18,12 @@ pub(super) fn jobs() -> Vec<Job> {
             Job::new(&format!("matmul_i8/{m}x{k}x{n}"), &[UnsignedCodes, WeightCodes], matmul);
         job.laid_out(Layout::Product([m, k, n])).level()
     });
+    let convolutions =
+        [("conv_i8", [3136, 576, 64]), ("depthwise_i8", [3136, 9, 144])].map(|(name, shape)| {
+            let job = Job::new(name, &[Codes, WeightCodes], convolve)
+                .laid_out(Layout::Convolution(shape));
+            job.within(near).aiming_at([0.8; 2])
+        });
     let others = [
         Job::new("dot_i8", &[Codes, WeightCodes], |cpu, case| {
             let (a, b) = (case.input::<i8>(0), case.input(1));
@@ -66,7 +74,7 @@ pub(super) fn jobs() -> Vec<Job> {
         .laid_out(Layout::Rows(768))
         .copying(),
     ];
-    products.into_iter().chain(others).collect()
+    products.into_iter().chain(convolutions).chain(others).collect()
 }
 
 /// `u8` inputs and outputs, with a scale for each column of the weights.
@@ -81,6 +89,30 @@ fn matmul(cpu: Cpu, case: &Case) -> Result<BoxedCall<'_>> {
         .map(|scale| AccRequantizer::float(problem.a.scale, scale, output?))
         .collect::<Result<_, _>>()?;
     Ok(writing(m * n, move |out| Ok(linear::matmul(cpu, x, &packed, &requantizers, out)?)))
+}
+
+/// Windows of 3×3 that keep the image's size, with a scale for each output.
+fn convolve(cpu: Cpu, case: &Case) -> Result<BoxedCall<'_>> {
+    let (problem, [pixels, depth, outputs]) = (&case.problem, case.problem.shape);
+    let (x, side, output) = (case.input(0), pixels.isqrt(), params(problem.out)?);
+    let groups = if problem.operation() == "depthwise_i8" { outputs } else { 1 };
+    let weights = linear::Weights::output_major(case.input(1), outputs, depth)?
+        .for_convolution([3; 2], groups)?;
+    let packed = weights.pack(params(problem.a)?, vec![0; weights.packed_bytes()])?;
+    let geometry = conv::Geometry::new(
+        [1, side, side, depth / 9 * groups],
+        [3; 2],
+        [1; 2],
+        conv::Padding::Same,
+    )?;
+    let scales =
+        (0..outputs).map(|index| (256 + index % 256) as f32 / (8192 * depth.isqrt()) as f32);
+    let requantizers: Vec<_> = scales
+        .map(|scale| AccRequantizer::float(problem.a.scale, scale, output))
+        .collect::<Result<_, _>>()?;
+    Ok(writing(pixels * outputs, move |out| {
+        Ok(conv::convolve(cpu, x, &geometry, &packed, &requantizers, out)?)
+    }))
 }
 
 /// 32 pixels of 64 channels.

@@ -9,6 +9,8 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::cargo::{Build, Executable};
+use crate::counting::qemu_model;
+use crate::toolchain::AARCH64_LIBRARIES;
 use crate::workspace::vectors;
 
 /// What testkit prints in each binary that loops over the back ends.
@@ -28,19 +30,18 @@ pub(super) struct Model {
     cpu: &'static str,
     /// The back ends that it must cover. Dispatch must pick the last.
     backends: &'static str,
-    /// Whether another model runs the same code, so that only the choice of back end is new.
+    /// Whether another model runs the same code, so that only the choice of back end and its
+    /// products are new.
     repeats: bool,
 }
 
-pub(super) const AARCH64_MODELS: [Model; 2] = [
+/// The names of the tests that such a model runs.
+const OF_PRODUCTS: [&str; 4] = ["dispatch::", "products::", "linear::", "conv::"];
+
+pub(super) const AARCH64_MODELS: [Model; 3] = [
     Model { architecture: "aarch64", cpu: "cortex-a53", backends: "scalar neon", repeats: false },
-    // The architected pointer signing of `max` is very slow to emulate, and no concern of ours.
-    Model {
-        architecture: "aarch64",
-        cpu: "max,pauth-impdef=on",
-        backends: "scalar neon",
-        repeats: true,
-    },
+    Model { architecture: "aarch64", cpu: "neoverse-n1", backends: "dotprod", repeats: true },
+    Model { architecture: "aarch64", cpu: "max", backends: "i8mm", repeats: true },
 ];
 
 pub(super) const X86_MODELS: [Model; 4] = [
@@ -55,9 +56,9 @@ impl Model {
     pub(super) fn command(&self, program: &Path) -> Command {
         let mut command = Command::new(format!("qemu-{}", self.architecture));
         if self.architecture == "aarch64" {
-            command.args(["-L", "/usr/aarch64-linux-gnu"]);
+            command.args(["-L", AARCH64_LIBRARIES]);
         }
-        command.args(["-cpu", self.cpu]).arg(program).env("QCALIB_EMULATED", "1");
+        command.args(["-cpu", &qemu_model(self.cpu)]).arg(program).env("QCALIB_EMULATED", "1");
         command
     }
 
@@ -131,10 +132,10 @@ impl Suite {
         let mut passed = 0;
         for test in &self.tests {
             let package = test.package_dir.file_name().unwrap_or_default().display();
-            let filter = match (model.repeats, test.package_dir.ends_with("gi-intrinsics")) {
-                (false, _) => self.filter.as_deref(),
-                (true, true) => Some("dispatch::"),
-                (true, false) => continue,
+            let filter = match self.filter.as_deref() {
+                Some(filter) => vec![filter],
+                None if model.repeats => OF_PRODUCTS.to_vec(),
+                None => Vec::new(),
             };
             let mut command = model.command(&test.path);
             command.args(filter).current_dir(&test.package_dir);
@@ -143,7 +144,9 @@ impl Suite {
         ensure!(passed > 0 || self.tests.is_empty() || model.repeats, "no test ran");
         let mut done = format!("{passed} tests");
 
-        if let Some(EndToEnd { conformance, ranges, native_ranges }) = &self.end_to_end {
+        let end_to_end =
+            self.end_to_end.as_ref().filter(|_| !model.repeats || self.tests.is_empty());
+        if let Some(EndToEnd { conformance, ranges, native_ranges }) = end_to_end {
             let vectors =
                 count_passed(&run(model.command(conformance).arg(vectors()), "conformance")?)?;
             let printed = run(&mut model.command(ranges), "ranges")?;
@@ -153,9 +156,12 @@ impl Suite {
                 "dispatch picked {picked}"
             );
             ensure!(ranges == native_ranges, "the sample's ranges differ from the native ones");
-            ensure!(!covered.is_empty(), "no run said which back ends it covered");
             done += &format!(", {vectors} vectors, same ranges, picks {picked}");
         }
+        ensure!(
+            self.end_to_end.is_none() || !covered.is_empty(),
+            "no run said which back ends it covered"
+        );
         ensure!(
             covered.iter().all(|backends| backends == model.backends),
             "should cover {}",
@@ -166,7 +172,11 @@ impl Suite {
 }
 
 /// Runs `command` and returns its standard output. All that it printed is shown if it fails.
-fn execute(command: &mut Command, name: &str, covered: &mut BTreeSet<String>) -> Result<String> {
+pub(super) fn execute(
+    command: &mut Command,
+    name: &str,
+    covered: &mut BTreeSet<String>,
+) -> Result<String> {
     let output = command.output().with_context(|| format!("cannot start {command:?}"))?;
     let [stdout, stderr] =
         [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
@@ -180,7 +190,7 @@ fn execute(command: &mut Command, name: &str, covered: &mut BTreeSet<String>) ->
 }
 
 /// The number before the last " passed", as libtest and the conformance runner print it.
-fn count_passed(printed: &str) -> Result<usize> {
+pub(super) fn count_passed(printed: &str) -> Result<usize> {
     let (before, _) = printed.rsplit_once(" passed").context("a run printed no count")?;
     Ok(before.split_whitespace().next_back().unwrap_or_default().parse()?)
 }

@@ -1,7 +1,8 @@
 //! `cargo xtask cross`: the libraries on CPUs and targets that this machine is not.
 
+mod counts;
+mod devices;
 mod emulation;
-mod toolchain;
 
 use std::process::Command;
 use std::time::Instant;
@@ -12,8 +13,8 @@ use comfy_table::{Table, presets};
 use xshell::{Shell, cmd};
 
 use self::emulation::{AARCH64_MODELS, Line, Model, Suite, X86_MODELS};
-use self::toolchain::{AARCH64, BARE_METAL, LINTED_TARGETS, Toolchain};
 use crate::cargo::{Build, LIBRARIES, select};
+use crate::toolchain::{self, AARCH64, BARE_METAL, LINTED_TARGETS, Toolchain, WASM};
 
 /// Whether this machine can do it: the emulators and the cross linker are Debian's for x86-64.
 pub(crate) const IS_SUPPORTED: bool = cfg!(all(target_os = "linux", target_arch = "x86_64"));
@@ -44,11 +45,15 @@ pub(crate) struct Args {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
-    /// Tests, conformance and ranges under QEMU's cortex-a53 and max
+    /// Tests, conformance and ranges under QEMU's cortex-a53, neoverse-n1 and max
     Aarch64,
+    /// The instructions of a few kernels on those CPUs
+    Counts,
     /// The same under its SSE2, Nehalem, SandyBridge and Haswell models
     X86,
-    /// A check of the libraries for a target without `std`
+    /// Tests and conformance in Node, with SIMD128
+    Wasm32,
+    /// Conformance on an emulated Cortex-M4, and clippy without `std`
     BareMetal,
     /// Clippy for aarch64, macOS, Windows and wasm32
     Clippy,
@@ -57,7 +62,8 @@ enum Part {
 impl Part {
     fn rust_targets(self) -> &'static [&'static str] {
         match self {
-            Self::Aarch64 => &[AARCH64],
+            Self::Aarch64 | Self::Counts => &[AARCH64],
+            Self::Wasm32 => &[WASM],
             Self::X86 => &[],
             Self::BareMetal => &[BARE_METAL],
             Self::Clippy => &LINTED_TARGETS,
@@ -66,8 +72,9 @@ impl Part {
 
     fn programs(self) -> &'static [&'static str] {
         match self {
-            Self::Aarch64 => &["qemu-aarch64", toolchain::AARCH64_LINKER],
+            Self::Aarch64 | Self::Counts => &["qemu-aarch64", toolchain::AARCH64_LINKER],
             Self::X86 => &["qemu-x86_64"],
+            Self::Wasm32 => &["node"],
             Self::BareMetal | Self::Clippy => &[],
         }
     }
@@ -122,8 +129,21 @@ pub(crate) fn run(sh: &Shell, args: &Args) -> Result<()> {
                 lines.extend(emulate(sh, args, &build, &AARCH64_MODELS)?);
             }
             Part::X86 => lines.extend(emulate(sh, args, &build_native(sh, args)?, &X86_MODELS)?),
+            Part::Counts => lines.push(counts::check(sh, &toolchain)),
+            Part::Wasm32 => {
+                ensure!(args.test.is_none(), "tests in Node cannot be chosen by name");
+                let mut libraries = args.libraries();
+                libraries.retain(|name| devices::TESTED_IN_NODE.contains(name));
+                lines.push(devices::in_node(sh, &toolchain, &libraries, args.has_end_to_end()));
+            }
             Part::BareMetal => {
-                lines.push(lint(sh, &toolchain, BARE_METAL, &["--no-default-features"]))
+                lines.push(lint(
+                    sh,
+                    &toolchain,
+                    BARE_METAL,
+                    &["--no-default-features", "-p", "devices", "--lib"],
+                ));
+                lines.push(devices::on_cortex_m4(sh, &toolchain, args.install));
             }
             Part::Clippy => lines.extend(
                 LINTED_TARGETS.map(|target| lint(sh, &toolchain, target, &["--all-features"])),

@@ -11,21 +11,32 @@ use xshell::{Cmd, Shell, cmd};
 
 use crate::workspace::{root, tool_dir};
 
-pub(super) const AARCH64: &str = "aarch64-unknown-linux-gnu";
-pub(super) const AARCH64_LINKER: &str = "aarch64-linux-gnu-gcc";
-pub(super) const BARE_METAL: &str = "thumbv7em-none-eabihf";
-pub(super) const LINTED_TARGETS: [&str; 4] =
-    [AARCH64, "aarch64-apple-darwin", "x86_64-pc-windows-msvc", "wasm32-unknown-unknown"];
+pub(crate) const AARCH64: &str = "aarch64-unknown-linux-gnu";
+pub(crate) const AARCH64_LINKER: &str = "aarch64-linux-gnu-gcc";
+pub(crate) const AARCH64_LIBRARIES: &str = "/usr/aarch64-linux-gnu";
+pub(crate) const BARE_METAL: &str = "thumbv7em-none-eabihf";
+pub(crate) const WASM: &str = "wasm32-unknown-unknown";
+pub(crate) const LINTED_TARGETS: [&str; 4] =
+    [AARCH64, "aarch64-apple-darwin", "x86_64-pc-windows-msvc", WASM];
 
 /// The newest release for which conda-forge has all our targets' standard libraries.
 const CONDA_RUST: &str = "1.94.0";
+/// Written last, so that an interrupted set-up starts again.
+const STAMP: &str = "complete";
 /// Without a route to its server, rustup can hang rather than fail.
 const RUSTUP_PATIENCE: Duration = Duration::from_secs(120);
-const DEBIAN_PACKAGES: [&str; 3] = ["qemu-user", "gcc-aarch64-linux-gnu", "libc6-dev-arm64-cross"];
+/// The Debian packages that bring each program.
+const DEBIAN_PACKAGES: [(&str, &[&str]); 5] = [
+    ("qemu-aarch64", &["qemu-user"]),
+    ("qemu-x86_64", &["qemu-user"]),
+    (AARCH64_LINKER, &["gcc-aarch64-linux-gnu", "libc6-dev-arm64-cross"]),
+    ("llvm-mca-22", &["llvm-22"]),
+    ("node", &["nodejs", "npm"]),
+];
 const OR_INSTALL: &str = "Run `cargo xtask cross --install`, or by hand:";
 
 /// Makes sure that `programs`, which come from [`DEBIAN_PACKAGES`], are on the path.
-pub(super) fn require_programs(sh: &Shell, programs: &[&str], install: bool) -> Result<()> {
+pub(crate) fn require_programs(sh: &Shell, programs: &[&str], install: bool) -> Result<()> {
     let missing: Vec<&str> =
         programs.iter().copied().filter(|name| which::which(name).is_err()).collect();
     if missing.is_empty() {
@@ -34,14 +45,24 @@ pub(super) fn require_programs(sh: &Shell, programs: &[&str], install: bool) -> 
     let is_root = cmd!(sh, "id -u").read()? == "0";
     let apt = || if is_root { cmd!(sh, "apt-get") } else { cmd!(sh, "sudo apt-get") };
     let update = apt().arg("update");
-    let add = apt().args(["install", "-y", "--no-install-recommends"]).args(DEBIAN_PACKAGES);
+    let needed = DEBIAN_PACKAGES.iter().filter(|(program, _)| missing.contains(program));
+    let packages = needed.flat_map(|(_, packages)| *packages);
+    let add = apt().args(["install", "-y", "--no-install-recommends"]).args(packages);
     ensure!(install, "not found: {}. {OR_INSTALL}\n    {update} && {add}", missing.join(", "));
     update.run()?;
     Ok(add.run()?)
 }
 
+/// Unpacks the Debian packages in the shell's folder, in place.
+pub(crate) fn extract_packages(sh: &Shell) -> Result<()> {
+    for file in sh.read_dir(".")?.iter().filter(|file| file.extension() == Some("deb".as_ref())) {
+        cmd!(sh, "dpkg-deb --extract {file} .").quiet().run()?;
+    }
+    Ok(())
+}
+
 /// The compiler for other targets.
-pub(super) enum Toolchain {
+pub(crate) enum Toolchain {
     /// The one on the path.
     Own,
     /// conda-forge's, in this folder.
@@ -50,7 +71,7 @@ pub(super) enum Toolchain {
 
 impl Toolchain {
     /// A toolchain that has `targets`.
-    pub(super) fn find(
+    pub(crate) fn find(
         sh: &Shell,
         targets: &[&str],
         install: bool,
@@ -67,7 +88,7 @@ impl Toolchain {
             return Ok(Self::Own);
         }
         let prefix = tool_dir(&format!("rust-{CONDA_RUST}"));
-        if bare_metal_libraries(&prefix).join("liballoc.rmeta").exists() {
+        if prefix.join(STAMP).exists() {
             return Ok(Self::Conda(prefix));
         }
         ensure!(
@@ -87,17 +108,32 @@ impl Toolchain {
     }
 
     /// A cargo command for `target`.
-    pub(super) fn cargo<'a>(
+    pub(crate) fn cargo<'a>(
         &self,
         sh: &'a Shell,
         subcommand: &str,
         target: &str,
     ) -> Result<Cmd<'a>> {
         let command = self.program(sh, "cargo")?.args([subcommand, "--target", target]);
-        Ok(command.env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER", AARCH64_LINKER))
+        // These targets' tests are short, and optimizing them would take longer than it saves.
+        let is_brief = [WASM, BARE_METAL].contains(&target);
+        let command =
+            if is_brief { command.env("CARGO_PROFILE_DEV_OPT_LEVEL", "0") } else { command };
+        // proptest brings getrandom, which our seeded tests never call.
+        let wasm_flags = r#"-Ctarget-feature=+simd128 --cfg getrandom_backend="unsupported""#;
+        Ok(command.envs([
+            ("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER", AARCH64_LINKER),
+            ("CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUSTFLAGS", wasm_flags),
+        ]))
     }
 
-    pub(super) fn version(&self, sh: &Shell) -> Result<String> {
+    /// The `rust-lld` that comes with it.
+    pub(crate) fn linker(&self, sh: &Shell) -> Result<PathBuf> {
+        let libraries = self.program(sh, "rustc")?.args(["--print", "target-libdir"]).read()?;
+        Ok(Path::new(&libraries).with_file_name("bin").join("rust-lld"))
+    }
+
+    pub(crate) fn version(&self, sh: &Shell) -> Result<String> {
         Ok(self.program(sh, "rustc")?.arg("--version").read()?)
     }
 
@@ -122,10 +158,6 @@ fn run_patiently(command: Cmd) -> Result<()> {
     Ok(())
 }
 
-fn bare_metal_libraries(prefix: &Path) -> PathBuf {
-    prefix.join("lib/rustlib").join(BARE_METAL).join("lib")
-}
-
 fn install_conda_rust(sh: &Shell, prefix: &Path) -> Result<()> {
     let targets = LINTED_TARGETS.into_iter().chain(["x86_64-unknown-linux-gnu"]);
     let packages = ["rust".into(), "rust-src".into()]
@@ -137,20 +169,19 @@ fn install_conda_rust(sh: &Shell, prefix: &Path) -> Result<()> {
         .run()
         .context("micromamba is needed where rustup cannot fetch targets")?;
 
-    // conda-forge has no bare-metal target. Checking code needs only the metadata of its three
-    // crates, which is compiled here from their source.
-    let (rustc, out) = (prefix.join("bin/rustc"), sh.create_dir(bare_metal_libraries(prefix))?);
-    let compile = |name: &str| {
-        cmd!(sh, "{rustc} --crate-name {name} --crate-type rlib --emit metadata --edition 2024")
-            .args(["--cap-lints", "allow", "-Zforce-unstable-if-unmarked", "--target", BARE_METAL])
-            .arg("--out-dir")
-            .arg(&out)
-            .env("RUSTC_BOOTSTRAP", "1")
-    };
-    let source =
-        |name: &str| prefix.join(format!("lib/rustlib/src/rust/library/{name}/src/lib.rs"));
-    compile("core").arg(source("core")).run()?;
-    let stub = "#![feature(compiler_builtins)] #![compiler_builtins] #![no_std]";
-    compile("compiler_builtins").arg("-").stdin(stub).run()?;
-    Ok(compile("alloc").arg(source("alloc")).run()?)
+    // conda-forge has no bare-metal target, so its libraries are built from their source.
+    let project = sh.create_temp_dir()?;
+    let _inside = sh.push_dir(project.path());
+    sh.write_file("Cargo.toml", "[package]\nname = 'empty'\nedition = '2024'\n")?;
+    sh.write_file("src/lib.rs", "#![no_std]")?;
+    Toolchain::Conda(prefix.to_owned())
+        .cargo(sh, "build", BARE_METAL)?
+        .args(["--release", "-Zbuild-std=core,alloc", "--target-dir", "target"])
+        .envs([("RUSTC_BOOTSTRAP", "1"), ("RUSTFLAGS", "-Cembed-bitcode=yes")])
+        .run()?;
+    let libraries = sh.create_dir(prefix.join("lib/rustlib").join(BARE_METAL).join("lib"))?;
+    for file in sh.read_dir(format!("target/{BARE_METAL}/release/deps"))? {
+        sh.copy_file(file, &libraries)?;
+    }
+    Ok(sh.write_file(prefix.join(STAMP), "")?)
 }

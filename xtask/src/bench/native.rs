@@ -1,7 +1,7 @@
-//! `cargo xtask bench`: sets up the peers, then builds and runs the `compare` program.
+//! The benchmark on this machine: sets up the peers, then builds and runs the `compare` program.
 
 use std::env;
-use std::path::{self, PathBuf};
+use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
@@ -9,15 +9,12 @@ use xshell::{Shell, cmd};
 
 use crate::cargo::Build;
 use crate::python;
+use crate::toolchain::extract_packages;
 use crate::workspace::{root, tool_dir};
 
 #[derive(clap::Args)]
-pub(crate) struct Args {
-    /// Run only the jobs whose names contain one of these comma-separated words
-    filter: Option<String>,
-    /// Also write the results as JSON, one record per peer
-    #[arg(long, value_name = "FILE")]
-    json: Option<PathBuf>,
+#[group(skip)]
+pub(super) struct Args {
     /// Our back end [default: the detected one]
     #[arg(long, value_name = "NAME")]
     backend: Option<String>,
@@ -25,7 +22,7 @@ pub(crate) struct Args {
     #[arg(long, value_parser = ["small", "large"])]
     size: Option<String>,
     /// What to compare with
-    #[arg(long, value_enum, default_value = "peers", conflicts_with_all = ["json", "docs"])]
+    #[arg(long, value_enum, default_value = "peers", conflicts_with = "docs")]
     against: Against,
     /// Also write the table and chart of docs/performance.md
     #[arg(long, conflicts_with_all = ["filter", "size"])]
@@ -44,13 +41,17 @@ enum Against {
     Downstream,
 }
 
-pub(crate) fn run(sh: &Shell, args: &Args) -> Result<()> {
+pub(super) fn run(
+    sh: &Shell,
+    filter: Option<&str>,
+    json: Option<&Path>,
+    args: &Args,
+) -> Result<()> {
     let compare = Build::run(cmd!(sh, "cargo build --release -p benches --bin compare"))?
         .binary("compare")?;
     let against = args.against.to_possible_value().context("a hidden value")?;
-    let mut command =
-        cmd!(sh, "{compare} --against").arg(against.get_name()).args(&args.filter).quiet();
-    let json = args.json.as_ref().map(path::absolute).transpose()?;
+    let mut command = cmd!(sh, "{compare} --against").arg(against.get_name()).args(filter).quiet();
+    let json = json.map(path::absolute).transpose()?;
     let json = json.map(|file| file.display().to_string());
     for (flag, value) in [("--json", &json), ("--backend", &args.backend), ("--size", &args.size)] {
         if let Some(value) = value {
@@ -182,9 +183,7 @@ fn xnnpack(sh: &Shell) -> Result<PathBuf> {
         cmd!(sh, "apt-get download -qq libcpuinfo0 libpthreadpool0 libxnnpack0")
             .run()
             .context("Debian's XNNPACK cannot be fetched (has `apt-get update` been run?)")?;
-        for package in sh.read_dir(".")?.iter().filter(|file| file.is_file()) {
-            cmd!(sh, "dpkg-deb --extract {package} .").run()?;
-        }
+        extract_packages(sh)?;
     }
     Ok(libraries)
 }
