@@ -118,7 +118,6 @@ fn source(
         }
         #[cfg(feature = "model")]
         Some(path) => {
-            crate::allocator::keep_freed_memory();
             let (feeds, run) = (running.feeds(inputs), running.run());
             Ok(Source::Model(pipeline::read_model(path)?, feeds, run))
         }

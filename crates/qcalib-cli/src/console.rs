@@ -57,6 +57,9 @@ impl Console {
 
 impl Progress for Console {
     fn start(&self, stage: &str, steps: u64) {
+        // Not sooner: weights that are loaded after it crowd the activations out of the kept memory.
+        #[cfg(feature = "model")]
+        crate::allocator::keep_freed_memory();
         if !self.quiet && !self.verbose {
             let template = "{msg:10} {wide_bar} {percent:>3}%  {eta} left";
             let bar = ProgressBar::new(steps)

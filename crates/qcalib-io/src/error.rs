@@ -15,7 +15,7 @@ pub enum Error {
     /// The file is damaged, or is not what was needed.
     #[error("{0}")]
     Invalid(String),
-    /// The file is past a [`Limit`](crate::Limit).
+    /// The file is past a stated limit.
     #[error("{0}")]
     Limit(String),
     /// The operating system refused.

@@ -32,6 +32,7 @@ mod sound;
 mod text;
 mod window;
 
+#[doc(hidden)]
 pub use self::safetensors::safetensors_header;
 pub use array::Array;
 pub use contents::Contents;
@@ -39,7 +40,9 @@ pub use element::{Element, Kind};
 pub use error::Error;
 pub use files::Files;
 pub use format::{is_of_unknown_format, read_histograms};
+#[doc(hidden)]
 pub use limits::Limit;
+#[doc(hidden)]
 pub use names::{listed, natural_key};
 #[cfg(feature = "photos")]
 pub use photo::{Pixels, Recipe, check_photo};

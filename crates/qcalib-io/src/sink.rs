@@ -51,6 +51,7 @@ impl Sink {
     }
 
     /// The bytes that `write` puts into a sink.
+    #[doc(hidden)]
     pub fn capture<E>(
         write: impl FnOnce(&mut Self) -> std::result::Result<(), E>,
     ) -> std::result::Result<Vec<u8>, E> {

@@ -111,6 +111,7 @@ pub(crate) fn names_ending_in(folder: &Path, ending: &str) -> io::Result<Vec<Pat
 
 impl Error {
     /// Names the `flags` that were given to a job which has no use for them.
+    #[doc(hidden)]
     pub fn unused(flags: &[String], purpose: &str) -> Self {
         let verb = if flags.len() == 1 { "is" } else { "are" };
         Self::Usage(format!("{} {verb} not for {purpose}", flags.join(", ")))

@@ -13,7 +13,7 @@ pub(crate) type Skipped = BTreeMap<String, String>;
 
 /// Hears how a job is going, from any of its threads. By default, and for `()`, it does nothing.
 ///
-/// Messages hold names from the input as they are: see [`printable`](crate::text::printable).
+/// Messages hold names from the input as they are, control characters included.
 #[allow(unused_variables)]
 pub trait Progress: Sync {
     /// A stage of `steps` steps begins. Stages do not overlap.

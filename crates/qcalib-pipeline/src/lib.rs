@@ -36,6 +36,7 @@ mod threads;
 
 pub use calibrate::{CalibrateOptions, RangeFormat, calibrate};
 pub use checkpoint::{CheckpointOptions, quantize_checkpoint};
+#[doc(hidden)]
 pub use choice::{CompareJob, Layout, QuantizeJob};
 pub use collect::{CollectOptions, collect};
 pub use compare::{CompareOptions, compare};
@@ -63,6 +64,8 @@ pub use qcalib_onnx::{Element, Limits, Model, RunOptions, Runner, Tensor};
 pub use ranges::{CalibratedTensor, Calibration, Cost, Statistics};
 #[cfg(feature = "model")]
 pub use running::read_model;
-pub use scheme::{CodeType, Scheme, method_by_name};
+#[doc(hidden)]
+pub use scheme::method_by_name;
+pub use scheme::{CodeType, Scheme};
 pub use selection::Selection;
 pub use tensors::Source;

@@ -35,6 +35,7 @@ pub(crate) fn failed_on(model: &Model, feed: &Path) -> String {
 impl FeedOptions {
     /// The feeds to calibrate on and those to check on, where `check` is prepared as these are.
     /// Either is `None` if no file is named for it.
+    #[doc(hidden)]
     pub fn with_check(self, check: Vec<PathBuf>) -> Result<(Option<Self>, Option<Self>)> {
         let check = (!check.is_empty()).then(|| self.with_data(check));
         let has_files = !self.data.is_empty() || self.inputs.iter().any(|(_, path)| path.exists());
