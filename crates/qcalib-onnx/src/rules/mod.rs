@@ -5,6 +5,7 @@
 mod attention;
 mod conv;
 mod conv_transpose;
+mod deform_conv;
 mod einsum;
 mod embed_layer_norm;
 mod fused;
@@ -20,6 +21,7 @@ const RULES: &[&Rule] = &[
     &attention::RULE,
     &conv::RULE,
     &conv_transpose::RULE,
+    &deform_conv::RULE,
     &einsum::RULE,
     &embed_layer_norm::RULE,
     &fused::RULE,

@@ -2,10 +2,11 @@
 
 use safetensors::Dtype;
 use testkit::Rng;
-use testkit::onnx::{FLOAT, Graph, INT32, INT64};
+use testkit::onnx::{FLOAT, Graph, INT32, INT64, Outline};
 
 use super::case::{Case, Layers, rows};
 use crate::files::Array;
+use crate::workspace::Workspace;
 
 #[test]
 fn recurrent_layers_get_a_scale_for_each_gate_and_direction() {
@@ -105,6 +106,33 @@ fn a_fused_product_gets_int8_weights() {
         Case::on(graph.int("transB", 1).float("alpha", 0.5).output("y", FLOAT, "n,48"), &[8, 64])
             .holds();
     assert_eq!(written.json["layers"]["y"]["weights"], "int8");
+}
+
+#[test]
+fn a_deformable_convolution_gets_a_scale_for_each_output_channel() {
+    for (inputs, groups) in [("x w offset", 1), ("x w offset b mask", 2)] {
+        let shape = [48, 32 / groups, 3, 3];
+        let graph = Graph::new().opset(19).ir_version(9).input("x", FLOAT, "1,32,8,8");
+        let graph = graph.input("offset", FLOAT, "1,18,6,6").input("mask", FLOAT, "1,9,6,6");
+        let graph = graph.weight("w", &shape, 0).bias("b", 48).node("DeformConv", inputs, "y");
+        let graph = graph.int("group", groups as i64).output("y", FLOAT, "1,48,6,6");
+        // The built-in runner refuses the operator, so a `Case` could not compare the models.
+        let space = Workspace::new();
+        let json = space.write("m.onnx", graph.bytes()).json("quantize m.onnx -o q.onnx");
+        let layer = &json["layers"]["y"];
+        assert_eq!([&layer["weights"], &layer["activations"]], ["int8", "float"], "{inputs}");
+        assert_eq!(layer["reason"], "it has no integer kernel");
+
+        let model = Outline::of(&space.read("q.onnx"));
+        let node = model.maker("y");
+        let restored = model.maker(&node.inputs[1]);
+        assert_eq!([&node.operator, &restored.operator], ["DeformConv", "Mul"]);
+        assert_eq!(node.inputs.join(" ").replace(&restored.outputs[0], "w"), inputs);
+        let (_, _, codes) = &model.stored[&model.maker(&restored.inputs[0]).inputs[0]];
+        let (_, scales_shape, _) = &model.stored[&restored.inputs[1]];
+        assert_eq!(codes.len(), shape.iter().product::<usize>());
+        assert_eq!(scales_shape, &[48, 1, 1, 1]);
+    }
 }
 
 #[test]
