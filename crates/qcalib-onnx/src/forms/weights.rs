@@ -5,7 +5,7 @@ use qcalib_plan::{Input, Precision};
 use super::blocks::{self, transposed};
 use super::layer::Planned;
 use crate::element::Element;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::graph::Editor;
 use crate::proto::NodeProto;
 use crate::tensor::Tensor;
@@ -64,16 +64,21 @@ pub(crate) fn restore_weights(
     planned: Planned,
 ) -> Result<()> {
     let Planned { layer, owner, codes, dialect, form, .. } = planned;
-    let is_transposed = layer.output_axes != owner.output_axes;
-    let by_arithmetic =
-        dialect.folds_arithmetic && form.input == Input::Float || layer.output_axes.len() > 1;
+    let is_in_float = form.input == Input::Float;
+    let by_arithmetic = dialect.folds_arithmetic && is_in_float || layer.output_axes.len() > 1;
+    // Once, in the main graph, however many branches read them. ONNX Runtime fails to load a float
+    // product whose `DequantizeLinear` is in a subgraph and whose codes are outside it.
+    let key = planned.key(&format!("weights along {:?}", layer.output_axes));
     node.input[layer.weight_slot] = if codes.precision == Precision::Int4 {
-        let restored = blocks::restored(editor, planned)?;
-        if is_transposed { transpose(editor, &restored) } else { restored }
+        editor.in_main(|editor| {
+            let restored = blocks::restored(editor, planned)?;
+            let is_transposed = layer.output_axes != owner.output_axes;
+            Ok::<_, Error>(if is_transposed { transpose(editor, &restored) } else { restored })
+        })?
     } else if by_arithmetic {
-        // Once, however many branches read them.
-        let key = planned.key(&format!("weights along {:?}", layer.output_axes));
         editor.in_main(|editor| editor.once(key, |editor| multiplied(editor, planned)))
+    } else if is_in_float {
+        editor.in_main(|editor| editor.once(key, |editor| dequantized(editor, planned)))
     } else {
         dequantized(editor, planned)
     };

@@ -56,6 +56,14 @@ fn both_branches_run_in_integers_and_store_what_they_share_once() {
 }
 
 #[test]
+fn float_products_in_branches_have_their_weights_restored_outside() {
+    for weights in ["", "--weights int4"] {
+        let written = branches(|_| 1).quantize(&format!("--runtime openvino {weights}"));
+        assert!(written.model.all("DequantizeLinear").count() >= 3, "{weights}");
+    }
+}
+
+#[test]
 fn a_branch_that_no_feed_takes_gets_integers_only_where_its_twin_was_tried() {
     let layers = &branches(|_| 1).quantize("--data data --min-sqnr 0").json["layers"];
     assert!(layers["else"]["activations"] == "int8" && layers["else"]["per_row"] == true);
