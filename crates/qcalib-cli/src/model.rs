@@ -5,7 +5,6 @@ use qcalib_pipeline::{
     Runtime, WeightType, read_model,
 };
 
-use crate::allocator::keep_freed_memory;
 use crate::args::CompareArgs;
 use crate::given::{Given, flags};
 use crate::model_args::{CpuName, RuntimeName};
@@ -51,7 +50,6 @@ pub(crate) fn quantize(job: Job, args: QuantizeArgs, given: &Given) -> Result<()
     (options.block, options.min_sqnr, options.fast) = (weights.block, model.min_sqnr, model.fast);
     (options.keep_float, options.report, options.run) =
         (model.keep_float, model.report, running.run());
-    keep_freed_memory();
     if let Some(export) = export {
         let result = pipeline::quantize_export(job, &export, &options)?;
         return summarize(&[], |sink| match files.format {
@@ -77,6 +75,5 @@ pub(crate) fn compare(job: Job, args: CompareArgs) -> Result<(), Error> {
         options.format = comparison;
     }
     (options.run, options.output) = (args.running.run(), Some(destination(args.output)));
-    keep_freed_memory();
     pipeline::compare_models(job, &options).map(drop)
 }

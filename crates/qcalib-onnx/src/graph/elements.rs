@@ -38,6 +38,7 @@ pub(crate) fn output_element(
         ("OneHot" | "GatherBlockQuantized" | "EmbedLayerNormalization", _) => input(2),
         ("QLinearConv" | "QLinearMatMul", _) => input(7),
         ("QGemm", _) => input(8).or(Some(F32)),
+        ("QAttention", _) => input(2),
         ("EyeLike" | "RandomNormalLike" | "RandomUniformLike" | "Bernoulli", _) => {
             named("dtype").or(input(0))
         }

@@ -60,7 +60,7 @@ pub(super) fn refuse_if_poor(
             "Add --min-sqnr 10, which widens the worst layers; ".into()
         }
         Some(CheckedOn::Check) if was_reached_elsewhere => {
-            "Give --data more feeds, like those of --check; ".into()
+            "Add feeds like those of --check to --data; ".into()
         }
         Some(CheckedOn::Calibration) if output.fidelity >= 1.0 => {
             format!("--min-sqnr {} can be reached, and ", output.fidelity.floor())
