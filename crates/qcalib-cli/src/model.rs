@@ -2,7 +2,7 @@
 
 use qcalib_pipeline::{
     self as pipeline, CompareModelsOptions, Error, Export, Job, Processor, QuantizeOptions,
-    Runtime, WeightType, read_model,
+    Runtime, Technique, WeightType, read_model,
 };
 
 use crate::args::CompareArgs;
@@ -37,7 +37,8 @@ pub(crate) fn quantize(job: Job, args: QuantizeArgs, given: &Given) -> Result<()
         Some(CpuName::X86Vnni) => Processor::X86Vnni,
         Some(CpuName::Arm64) => Processor::Arm64,
     };
-    (options.weights_only, options.without) = (model.weights_only, model.without);
+    options.weights_only = model.weights_only;
+    options.without = model.without.iter().map(|name| technique(name)).collect::<Result<_, _>>()?;
     options.weights = match weights.kind {
         None | Some(WeightsName::Int8) => WeightType::Int8,
         Some(WeightsName::Int4) => WeightType::Int4,
@@ -63,6 +64,14 @@ pub(crate) fn quantize(job: Job, args: QuantizeArgs, given: &Given) -> Result<()
         Format::Table => quantization(&result, sink),
         Format::Json => result.write_json(sink),
     })
+}
+
+fn technique(name: &str) -> Result<Technique, Error> {
+    let found = Technique::ALL.into_iter().find(|(_, known)| *known == name);
+    let all = || Technique::ALL.map(|(_, name)| name).join(", ");
+    found
+        .map(|(technique, _)| technique)
+        .ok_or_else(|| Error::Usage(format!("--without takes {}", all())))
 }
 
 pub(crate) fn compare(job: Job, args: CompareArgs) -> Result<(), Error> {

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use qcalib_pipeline::Technique;
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "An ONNX model")]
@@ -38,14 +37,8 @@ pub(crate) struct ModelArgs {
     #[arg(long, value_name = "FILE.html")]
     pub(crate) report: Option<PathBuf>,
     /// Leave techniques out, to see what they buy
-    #[arg(long, hide = true, value_delimiter = ',', value_parser = technique)]
-    pub(crate) without: Vec<Technique>,
-}
-
-fn technique(name: &str) -> Result<Technique, String> {
-    let found = Technique::ALL.into_iter().find(|(_, known)| *known == name);
-    let all = || format!("expected one of {}", Technique::ALL.map(|(_, name)| name).join(", "));
-    found.map(|(technique, _)| technique).ok_or_else(all)
+    #[arg(long, hide = true, value_delimiter = ',')]
+    pub(crate) without: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
