@@ -130,7 +130,8 @@ fn the_limit_on_nesting_can_be_lowered() {
 
 #[test]
 fn what_one_runner_refuses_the_other_runs() {
-    let work = with(of_x().node("Det", "x", "y"), &[2, 2], &[1.0, 2.0, 3.0, 4.0]);
+    let graph = of_x().node("Det", "x", "y").output("y", FLOAT, "*");
+    let work = with(graph, &[2, 2], &[1.0, 2.0, 3.0, 4.0]);
     work.run(CALIBRATE).rejects_input(&["Det node y", "--runner onnxruntime"]);
     let line = format!("{CALIBRATE} --runner onnxruntime");
     if runners().contains(&"onnxruntime") {

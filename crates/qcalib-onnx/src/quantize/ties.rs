@@ -3,9 +3,10 @@
 
 use std::collections::HashMap;
 
-use qcalib_plan::Site;
+use qcalib_plan::{Plan, Site};
 
 use crate::forms::Layer;
+use crate::proto::{GraphProto, NodeProto};
 
 /// The weights that tell most unequal matrices apart at a glance.
 const SAMPLES: usize = 8;
@@ -27,6 +28,25 @@ pub(super) fn tie(sites: &mut [Site], layers: &[Layer]) {
         match earlier.iter().find(|&&first| are_same(&layers[first], &layers[index])) {
             Some(&first) => (sites[first].tie, sites[index].tie) = (Some(first), Some(first)),
             None => earlier.push(index),
+        }
+    }
+}
+
+/// Stores tied weights that stay in float once. Folding has made a copy of those that were transposed.
+pub(super) fn share_floats(graph: &mut GraphProto, sites: &[Site], layers: &[Layer], plan: &Plan) {
+    for ((site, layer), form) in sites.iter().zip(layers).zip(&plan.forms) {
+        let Some(owner) = site.tie.filter(|_| form.codes.is_none()).map(|at| &layers[at]) else {
+            continue;
+        };
+        let (original, copy) = (&owner.weights_name, &layer.weights_name);
+        let stored = |name: &str| graph.initializer.iter().position(|tensor| tensor.name() == name);
+        let (Some(_), Some(position)) = (stored(original), stored(copy)) else { continue };
+        let is_input = graph.input.iter().any(|input| input.name() == copy);
+        if original != copy && !is_input && are_same(owner, layer) {
+            graph.initializer.remove(position);
+            let operator =
+                if owner.output_axes == layer.output_axes { "Identity" } else { "Transpose" };
+            graph.node.insert(0, NodeProto::new(operator, &[original], &[copy]));
         }
     }
 }

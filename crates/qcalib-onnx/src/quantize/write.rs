@@ -6,6 +6,7 @@ use qcalib_plan::{LinkKind, Placement, Plan, Scale, Target};
 
 use super::halves::narrow_constants;
 use super::prepared::Prepared;
+use super::ties::share_floats;
 use crate::error::{Error, Result};
 use crate::forms::{MICROSOFT, Planned, fence, round_input, round_output};
 use crate::graph::rewrite;
@@ -31,6 +32,7 @@ impl Prepared {
     /// If the plan is not for this model and this target.
     pub fn write(&self, plan: &Plan, target: &Target) -> Result<Model> {
         let mut proto = self.rewritten(plan, target)?;
+        share_floats(proto.main_mut(), &self.network.sites, &self.layers, plan);
         if self.was_half {
             narrow_constants(proto.main_mut())?;
         }

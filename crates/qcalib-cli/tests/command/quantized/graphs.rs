@@ -51,6 +51,30 @@ fn a_tied_table_stays_one_tensor() {
 }
 
 #[test]
+fn a_tied_table_that_stays_in_float_is_stored_once() {
+    // Each row has one huge value, which takes all of its codes.
+    let mut table = weights(3, &[200, 48], 0);
+    table.iter_mut().step_by(48).for_each(|first| *first = 300.0);
+    let graph = rows(48).input("ids", INT64, "n").floats("table", &[200, 48], &table);
+    let graph = graph.node("Gather", "table ids", "e").node("Transpose", "table", "head");
+    let graph = graph.node("MatMul", "x head", "y").dense("x", "z", [48, 48]);
+    let graph =
+        graph.output("e", FLOAT, "n,48").output("y", FLOAT, "n,200").output("z", FLOAT, "n,48");
+    let ids = |seed| Rng::new(seed).vec(20, |rng| i64::from(rng.int(0..=199)));
+    let draw = |seed| {
+        vec![
+            ("x", Array::gaussian(seed, &[20, 48])),
+            ("ids", Array::new(Dtype::I64, &[20], &ids(seed))),
+        ]
+    };
+    let written = Case::new(graph, &draw).quantize("--data data");
+    let stored = written.model.stored.values();
+    let large = stored.filter(|(_, shape, _)| shape.iter().product::<usize>() == 9600);
+    assert_eq!(Vec::from_iter(large.map(|stored| stored.0)), [FLOAT]);
+    assert!(written.sqnr > 30.0 && written.size < 1.0);
+}
+
+#[test]
 fn weights_in_constant_nodes_and_behind_other_nodes() {
     let graph =
         rows(64).node("Constant", "", "a").value(FLOAT, &[64, 64], &weights(1, &[64, 64], 1));
