@@ -51,7 +51,9 @@ def test_every_form_of_model_and_feeds_gives_the_commands_bytes(tmp_path: Path) 
         assert found.read_bytes() == expected.read_bytes()
         assert vars(result.outputs["logits"]) == json.loads(printed.stdout)["outputs"]["logits"]
         found.unlink()
-    compared = qcalib.compare(onnx.load(MODEL), expected, STACK)
+    unseen = {"image": load_file(FILES[0])["image"][3:6]}
+    result = qcalib.quantize(MODEL, data=STACK, check=unseen, output=found)
+    compared = qcalib.compare(onnx.load(MODEL), expected, unseen)
     # The two jobs run the float model in different forms, so its last bits may differ.
     sqnr = result.outputs["logits"].sqnr
     assert compared.outputs["logits"].sqnr == pytest.approx(sqnr, abs=0.01)

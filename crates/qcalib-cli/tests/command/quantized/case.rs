@@ -42,8 +42,11 @@ impl Case {
     pub(super) fn quantize(&self, flags: &str) -> Written {
         let json = self.0.json(&format!("quantize m.onnx -o q.onnx {flags}"));
         let compared = self.0.json("compare m.onnx q.onnx --data check");
-        let sqnrs =
-            compared["outputs"].as_object().unwrap().values().map(|output| number(&output["sqnr"]));
+        let outputs = compared["outputs"].as_object().unwrap().values();
+        // An exact output has no finite SQNR.
+        let inexact = outputs
+            .filter(|output| !output["sqnr"].is_null() || number(&output["cosine"]) < 0.9999);
+        let sqnrs = inexact.map(|output| number(&output["sqnr"]));
         let (bytes, float) = (self.0.read("q.onnx"), Outline::of(&self.0.read("m.onnx")));
         let model = Outline::of(&bytes);
         assert_eq!(model.interface, float.interface);
