@@ -52,7 +52,8 @@ impl<S: Simd> Vector<u8, S> {
         Self::new(self.simd, self.simd.raw_lookup(self.reg, table))
     }
 
-    /// `table[lane]`. The scalar, SSE2, SSE4.2 and SIMD128 back ends do this lane by lane.
+    /// `table[lane]`. The scalar, SSE2, SSE4.2 and SIMD128 back ends do this lane by lane. See
+    /// [`Simd::HAS_LOOKUP`].
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn lookup_256(self, table: &[u8; 256]) -> Self {
         Self::new(self.simd, self.simd.raw_lookup_256(self.reg, table))

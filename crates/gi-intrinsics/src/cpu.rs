@@ -11,6 +11,10 @@ pub trait Kernel {
     /// and Arm's dot product and i8mm. See [`Simd::PRODUCT`]. Results do not change.
     const WANTS_DOT: bool = false;
 
+    /// Whether to compile it again for CPUs with AVX-512 VBMI. See [`Simd::HAS_LOOKUP`]. Results do
+    /// not change. Where a kernel wants both, products come first.
+    const WANTS_LOOKUP: bool = false;
+
     /// The computation. Mark it `#[inline(always)]`.
     fn run<S: Simd>(self, simd: S) -> Self::Output;
 }

@@ -27,6 +27,10 @@ pub trait Simd: Copy + Debug + Send + Sync + Isa {
     /// that sets [`Kernel::WANTS_DOT`](crate::Kernel::WANTS_DOT).
     const HAS_DOT: bool = false;
 
+    /// Whether [`Vector::lookup_256`] is about as fast as arithmetic: with AVX-512 VBMI, in a kernel
+    /// that sets [`Kernel::WANTS_LOOKUP`](crate::Kernel::WANTS_LOOKUP).
+    const HAS_LOOKUP: bool = false;
+
     /// The operation to build a product of bytes from.
     const PRODUCT: Product;
 

@@ -29,6 +29,9 @@ pub(crate) trait Elementwise<X>: Copy + Sync {
     /// Whether a block is so short that Arm, with its narrow vectors, gains from four in each turn.
     const IS_SHORT: bool = false;
 
+    /// As [`Kernel::WANTS_LOOKUP`].
+    const WANTS_LOOKUP: bool = false;
+
     /// Whether it has a [`plain`](Self::plain) loop for the scalar back end.
     const HAS_PLAIN: bool = false;
 
@@ -123,6 +126,8 @@ struct Blocks<'a, X, E: Elementwise<X>> {
 
 impl<X: Inputs, E: Elementwise<X>> Kernel for Blocks<'_, X, E> {
     type Output = ();
+
+    const WANTS_LOOKUP: bool = E::WANTS_LOOKUP;
 
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {

@@ -1,7 +1,7 @@
 //! Interleaving and the large table.
 
-use gi_intrinsics::Lane;
-use testkit::{Rng, check_output, check_values, same};
+use gi_intrinsics::{Backend, Kernel, Lane, Simd};
+use testkit::{Rng, backends, check_output, check_values, same};
 
 use crate::kernel;
 
@@ -32,19 +32,50 @@ fn interleaving_crosses_the_whole_vector() {
     check::<u64>();
 }
 
+struct Lookup<'a, const WANTS: bool> {
+    x: &'a [u8],
+    table: &'a [u8; 256],
+    out: &'a mut [u8],
+}
+
+impl<const WANTS: bool> Kernel for Lookup<'_, WANTS> {
+    type Output = bool;
+
+    const WANTS_LOOKUP: bool = WANTS;
+
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) -> bool {
+        for at in (0..self.x.len()).step_by(simd.lanes::<u8>()) {
+            simd.load(self.x, at).lookup_256(self.table).store(self.out, at);
+        }
+        S::HAS_LOOKUP
+    }
+}
+
 #[test]
 fn every_index_finds_its_entry_in_every_lane() {
-    kernel!(Lookup['a]['a](x: &'a [u8], table: &'a [u8; 256], out: &'a mut [u8]) -> () = |simd| {
-        for at in (0..x.len()).step_by(simd.lanes::<u8>()) {
-            simd.load(x, at).lookup_256(table).store(out, at);
-        }
-    });
     let mut rng = Rng::new(6);
-    let table: [u8; 256] = std::array::from_fn(|_| rng.bits());
+    let table: &[u8; 256] = &std::array::from_fn(|_| rng.bits());
     let indices = Vec::from_iter((0..256 * 64).map(|i| (i / 64 + 37 * (i % 64)) as u8));
-    check_values(
-        &indices,
-        |cpu, x, out| cpu.run(Lookup(x, &table, out)),
-        |index| table[usize::from(index)],
-    );
+    let entry = |index: u8| table[usize::from(index)];
+    check_values(&indices, |cpu, x, out| _ = cpu.run(Lookup::<false> { x, table, out }), entry);
+    check_values(&indices, |cpu, x, out| _ = cpu.run(Lookup::<true> { x, table, out }), entry);
+}
+
+#[test]
+fn byte_permutes_are_used_where_wanted_and_present() {
+    let (x, table) = (&[], &[0; 256]);
+    for cpu in backends() {
+        let has_vbmi = match cpu.backend() {
+            #[cfg(target_arch = "x86_64")]
+            Backend::Avx512 => is_x86_feature_detected!("avx512vbmi"),
+            _ => false,
+        };
+        assert_eq!(cpu.run(Lookup::<true> { x, table, out: &mut [] }), has_vbmi);
+        assert!(!cpu.run(Lookup::<false> { x, table, out: &mut [] }));
+        if cpu.backend() == Backend::Avx512 {
+            let state = if has_vbmi { "covered" } else { "skipped: this CPU lacks it" };
+            testkit::print_line(&format!("VBMI {state}"));
+        }
+    }
 }

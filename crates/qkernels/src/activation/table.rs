@@ -118,6 +118,8 @@ struct Lookup([u8; 256]);
 impl Elementwise<&[u8]> for Lookup {
     type Out = u8;
 
+    const WANTS_LOOKUP: bool = true;
+
     #[inline(always)]
     fn block<S: Simd>(&self, simd: S, _: usize, x: &[u8], out: &mut [u8]) {
         if const {

@@ -66,7 +66,7 @@ pub fn requantize<I: Code, O: Code>(
     if const { cfg!(target_arch = "aarch64") || IS_MICROCONTROLLER } {
         return activation::apply(cpu, x, &requantizer.table, out);
     }
-    let op = Requantize { table: requantizer.table.as_bytes(), line: requantizer.line };
+    let op = Requantize { table: *requantizer.table.as_bytes(), line: requantizer.line };
     map(cpu, must_cast_slice(x), op, must_cast_slice_mut(out))
 }
 
@@ -88,7 +88,8 @@ struct Line {
     /// them, from [`LAST_PATCHED`] down.
     patch: [u8; 16],
     /// The input levels at which the table stops being constant, and its values beyond them.
-    ends: [(i8, u8); 2],
+    /// `None` if the line is right without them, as when no output saturates.
+    ends: Option<[(i8, u8); 2]>,
 }
 
 const LAST_PATCHED: i8 = i8::MIN + 15;
@@ -118,17 +119,18 @@ impl Line {
         let low_rank = low_product.map(|product| rank(fraction(product)));
 
         let wanted = |level: i8| table[usize::from(level as u8 ^ flip)];
-        let patch = array::from_fn(|index| {
-            let level = LAST_PATCHED - index as i8;
+        let error = |level: i8| {
             let steps = usize::from((level as u8 ^ flip).wrapping_sub(zero_point));
             let (high, low) = (steps / 16, steps % 16);
             let carry = u8::from(low_rank[low] as i8 > high_carry[high] as i8);
             wanted(level) ^ high_whole[high].wrapping_add(low_whole[low]).wrapping_add(carry)
-        });
+        };
+        let patch = array::from_fn(|index| error(LAST_PATCHED - index as i8));
         let (least, greatest) = (wanted(i8::MIN), wanted(i8::MAX));
         let bottom = (i8::MIN..=i8::MAX).rfind(|&level| wanted(level) == least).unwrap_or(i8::MIN);
         let top = (i8::MIN..=i8::MAX).find(|&level| wanted(level) == greatest).unwrap_or(i8::MAX);
-        let ends = [(bottom, least), (top, greatest)];
+        let strays = (LAST_PATCHED + 1..=i8::MAX).any(|level| error(level) != 0);
+        let ends = strays.then_some([(bottom, least), (top, greatest)]);
         Self { zero_point, flip, high_whole, high_carry, low_whole, low_rank, patch, ends }
     }
 
@@ -144,24 +146,29 @@ impl Line {
         let levels = (codes ^ simd.splat(self.flip)).cast::<i8>();
         let line =
             line ^ simd.splat(LAST_PATCHED).saturating_sub(levels).cast::<u8>().lookup(self.patch);
-        let [(bottom, least), (top, greatest)] = self.ends;
+        let Some([(bottom, least), (top, greatest)]) = self.ends else { return line };
         let line = levels.gt(simd.splat(bottom)).cast().select(line, simd.splat(least));
         levels.lt(simd.splat(top)).cast().select(line, simd.splat(greatest))
     }
 }
 
 #[derive(Clone, Copy)]
-struct Requantize<'a> {
-    table: &'a [u8; 256],
+struct Requantize {
+    /// By value, so that it can stay in registers.
+    table: [u8; 256],
     line: Line,
 }
 
-impl Elementwise<&[u8]> for Requantize<'_> {
+impl Elementwise<&[u8]> for Requantize {
     type Out = u8;
+
+    const WANTS_LOOKUP: bool = true;
 
     #[inline(always)]
     fn block<S: Simd>(&self, simd: S, _: usize, x: &[u8], out: &mut [u8]) {
-        if const { has_byte_shuffle::<S>() } {
+        if const { S::HAS_LOOKUP } {
+            simd.load(x, 0).lookup_256(&self.table).store(out, 0);
+        } else if const { has_byte_shuffle::<S>() } {
             self.line.apply(simd.load(x, 0)).store(out, 0);
         } else {
             for (out, &code) in out.iter_mut().zip(x) {

@@ -7,6 +7,7 @@ use gi_intrinsics::{Simd, Vector};
 
 use super::{
     form::{Form, LongRow},
+    planes::Planes,
     rows::RowSum,
     tables::TableForm,
 };
@@ -18,14 +19,26 @@ use crate::{
 };
 
 impl<I: Code, const INTEGER: bool> LongRow<&[I]> for TableForm<'_, INTEGER> {
+    type Shared = Option<Planes<INTEGER>>;
+
+    const WANTS_LOOKUP: bool = true;
+
     #[inline(always)]
-    fn row<S: Simd>(self, simd: S, x: &[I], ahead: usize, out: &mut [u8]) {
+    fn share<S: Simd>(self, simd: S, row_len: usize) -> Self::Shared {
+        Planes::new(simd, self.weights, row_len)
+    }
+
+    #[inline(always)]
+    fn row<S: Simd>(self, simd: S, planes: &Self::Shared, x: &[I], ahead: usize, out: &mut [u8]) {
         let x = &x[..out.len()];
         if const { is_plain::<S>() } {
             return self.plain_row(x, out);
         }
         let max = row_max(simd, x);
-        let factor = self.factor(self.row_sum(x, max, ahead));
+        let factor = self.factor(match planes {
+            Some(planes) if const { S::HAS_LOOKUP } => planes.row_sum(x, max, ahead),
+            _ => self.row_sum(x, max, ahead),
+        });
 
         // By distance from the maximum, XORed with the code of probability 0.
         let (mut outputs, mut above_zero) = ([0u8; 256], 0);
@@ -120,8 +133,20 @@ fn look_up<I: Code, S: Simd>(
         }
         return;
     }
-    let tables = &outputs.as_chunks::<16>().0[..above_zero.div_ceil(16)];
     let lanes = simd.lanes::<u8>();
+    if const { S::HAS_LOOKUP } {
+        return for_each_overlapping_block(
+            simd,
+            (x, out),
+            lanes,
+            #[inline(always)]
+            |_, (x, out)| {
+                let distances = (max - simd.load(x, 0)).cast::<u8>();
+                (distances.lookup_256(outputs) ^ zero).store(out, 0);
+            },
+        );
+    }
+    let tables = &outputs.as_chunks::<16>().0[..above_zero.div_ceil(16)];
     for_each_overlapping_block(
         simd,
         (x, out),

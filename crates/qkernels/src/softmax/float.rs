@@ -99,9 +99,14 @@ impl Form for Exp<5> {
 }
 
 impl<X: Source<f32>> LongRow<X> for Exp<5> {
+    type Shared = ();
+
+    #[inline(always)]
+    fn share<S: Simd>(self, _: S, _: usize) {}
+
     /// The maximum may drop a NaN, but its weight is NaN, and so then is the sum.
     #[inline(always)]
-    fn row<S: Simd>(self, simd: S, x: X, ahead: usize, out: &mut [f32]) {
+    fn row<S: Simd>(self, simd: S, _: &(), x: X, ahead: usize, out: &mut [f32]) {
         let block = simd.lanes::<u8>();
         let nothing = simd.splat(f32::NEG_INFINITY);
         let mut max = nothing;

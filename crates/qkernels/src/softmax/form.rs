@@ -32,8 +32,23 @@ pub(super) trait Form: Copy + Sync {
 
 /// A form's way through one long row of `X`.
 pub(super) trait LongRow<X>: Form {
+    /// What is worked out once, for all rows.
+    type Shared;
+
+    /// As [`Kernel::WANTS_LOOKUP`](gi_intrinsics::Kernel::WANTS_LOOKUP).
+    const WANTS_LOOKUP: bool = false;
+
+    fn share<S: Simd>(self, simd: S, row_len: usize) -> Self::Shared;
+
     /// Its slowest pass prefetches the input that lies `ahead`, for a later row.
-    fn row<S: Simd>(self, simd: S, x: X, ahead: usize, out: &mut [Self::Out]);
+    fn row<S: Simd>(
+        self,
+        simd: S,
+        shared: &Self::Shared,
+        x: X,
+        ahead: usize,
+        out: &mut [Self::Out],
+    );
 }
 
 /// Where the input is: in a slice of its own, or in the output.

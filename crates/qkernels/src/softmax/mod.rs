@@ -26,6 +26,7 @@ mod code_rows;
 mod exp;
 mod float;
 mod form;
+mod planes;
 mod rows;
 mod short_rows;
 mod tables;

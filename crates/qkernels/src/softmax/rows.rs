@@ -42,13 +42,16 @@ struct LongRows<'a, X, F: Form> {
 impl<F: LongRow<X>, X: Source<F::Out>> Kernel for LongRows<'_, X, F> {
     type Output = ();
 
+    const WANTS_LOOKUP: bool = F::WANTS_LOOKUP;
+
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
         let Self { x, row_len, form, out } = self;
         // A small input is likely to be cached, and prefetching would only get in the way.
         let ahead = if out.len() >= GRAIN { row_len.max(1024) } else { 0 };
+        let shared = form.share(simd, row_len);
         for (row, out) in out.chunks_exact_mut(row_len).enumerate() {
-            form.row(simd, x.skip(row * row_len), ahead, out);
+            form.row(simd, &shared, x.skip(row * row_len), ahead, out);
         }
     }
 }

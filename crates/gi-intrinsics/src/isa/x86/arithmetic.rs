@@ -131,11 +131,11 @@ macro_rules! methods {
         fn raw_mul_high<T: IntLane>(self, a: L::Reg, b: L::Reg) -> L::Reg {
             match T::ID {
                 I16 => by_width!(_mm_mulhi_epi16, _mm256_mulhi_epi16, _mm512_mulhi_epi16; a, b),
-                U16 => by_width!(_mm_mulhi_epu16, _mm256_mulhi_epu16, _mm512_mulhi_epu16; a, b),
+                U16 => by_width!(pmulhuw::xmm, pmulhuw::ymm, pmulhuw::zmm; a, b),
                 I32 if L::SSE42 => {
                     let (odd_a, odd_b) = (self.raw_swap::<4>(a), self.raw_swap::<4>(b));
-                    let even = by_width!(_mm_mul_epi32, _mm256_mul_epi32, _mm512_mul_epi32; a, b);
-                    let odd = by_width!(_mm_mul_epi32, _mm256_mul_epi32, _mm512_mul_epi32; odd_a, odd_b);
+                    let even = by_width!(pmuldq::xmm, pmuldq::ymm, pmuldq::zmm; a, b);
+                    let odd = by_width!(pmuldq::xmm, pmuldq::ymm, pmuldq::zmm; odd_a, odd_b);
                     let odd = self.raw_logic::<{ Logic::AND }>(odd, self.raw_splat(u64::MAX << 32));
                     self.raw_logic::<{ Logic::OR }>(self.raw_shr::<u64>(even, 32), odd)
                 }

@@ -17,6 +17,7 @@ impl Features {
     /// The two forms of VNNI are encoded differently, and a CPU may have either alone.
     pub(super) const AVX2_VNNI: Self = Self(Self::AVX2.0 | 1 << 4);
     pub(super) const AVX512_VNNI: Self = Self(Self::AVX512.0 | 1 << 5);
+    pub(super) const AVX512_VBMI: Self = Self(Self::AVX512.0 | 1 << 6);
 
     #[inline]
     pub(super) const fn contains(self, other: Self) -> bool {
@@ -51,6 +52,7 @@ fn ask() -> Features {
     const AVX2: u32 = 1 << 5;
     const AVX512: u32 = 1 << 16 | 1 << 17 | 1 << 30 | 1 << 31;
     // Leaf 7, ECX; and its subleaf 1, EAX.
+    const AVX512_VBMI: u32 = 1 << 1;
     const AVX512_VNNI: u32 = 1 << 11;
     const AVX_VNNI: u32 = 1 << 4;
     // XCR0: the registers that the operating system saves.
@@ -76,7 +78,8 @@ fn ask() -> Features {
     if !has(extended.ebx, AVX512) || !has(saved, MASKS_ZMM) {
         return narrow;
     }
-    let wide =
-        if has(extended.ecx, AVX512_VNNI) { Features::AVX512_VNNI } else { Features::AVX512 };
-    Features(narrow.0 | wide.0)
+    let wide = |bit, features| if has(extended.ecx, bit) { features } else { Features::AVX512 };
+    let products = wide(AVX512_VNNI, Features::AVX512_VNNI);
+    let lookups = wide(AVX512_VBMI, Features::AVX512_VBMI);
+    Features(narrow.0 | products.0 | lookups.0)
 }

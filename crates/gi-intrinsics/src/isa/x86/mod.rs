@@ -33,11 +33,13 @@ mod masks;
 mod products;
 mod shuffle;
 mod tiers;
+mod wide_multiply;
 
 use core::arch::x86_64::*;
 
 pub(crate) use tiers::Supported;
 use tiers::{Tier, X86};
+use wide_multiply::{pmuldq, pmulhuw};
 
 use super::{Isa, Logic, Round, lanewise, memory, partial, resize};
 use crate::{Backend, FloatLane, IntLane, Lane, Narrow, Product, Simd, Widen, lane::id::*};
@@ -46,6 +48,7 @@ impl<L: Tier> Simd for X86<L> {
     const BACKEND: Backend = L::BACKEND;
     const FUSED: bool = L::AVX2;
     const HAS_DOT: bool = L::VNNI;
+    const HAS_LOOKUP: bool = L::VBMI;
     const PRODUCT: Product = if L::VNNI { Product::Quads } else { Product::Pairs };
 }
 

@@ -31,7 +31,13 @@ macro_rules! methods {
 
         #[inline(always)]
         fn raw_lookup_256(self, indices: L::Reg, table: &[u8; 256]) -> L::Reg {
-            if const { L::AVX512 } {
+            if const { L::VBMI } {
+                let [a, b, c, d]: [L::Reg; 4] = resize(*table);
+                let is_high: u64 = call!(_mm512_movepi8_mask; indices);
+                let low: L::Reg = call!(_mm512_permutex2var_epi8; a, indices, b);
+                let high: L::Reg = call!(_mm512_permutex2var_epi8; c, indices, d);
+                call!(_mm512_mask_blend_epi8; is_high, low, high)
+            } else if const { L::AVX512 } {
                 // As 128 words, the table takes two permutes for each byte of a word.
                 let [a, b, c, d]: [L::Reg; 4] = resize(*table);
                 let mut found = [indices, self.raw_shr::<u16>(indices, 8)];

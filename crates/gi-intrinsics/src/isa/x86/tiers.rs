@@ -17,6 +17,7 @@ pub(super) trait Tier: Copy + Debug + Send + Sync {
     const SSE42: bool = Self::NEEDS.contains(Features::SSE42);
     const AVX2: bool = Self::NEEDS.contains(Features::AVX2);
     const AVX512: bool = Self::NEEDS.contains(Features::AVX512);
+    const VBMI: bool = Self::NEEDS.contains(Features::AVX512_VBMI);
     /// At the tier's own width.
     const VNNI: bool = Self::NEEDS.contains(if Self::AVX512 {
         Features::AVX512_VNNI
@@ -65,6 +66,7 @@ tiers! {
     Avx2Vnni, Avx2, __m256i, __m256i, AVX2_VNNI, "avx2,fma,f16c,popcnt,avxvnni";
     Avx512, Avx512, __m512i, u64, AVX512, "avx512f,avx512bw,avx512dq,avx512vl,popcnt";
     Avx512Vnni, Avx512, __m512i, u64, AVX512_VNNI, "avx512f,avx512bw,avx512dq,avx512vl,popcnt,avx512vnni";
+    Avx512Vbmi, Avx512, __m512i, u64, AVX512_VBMI, "avx512f,avx512bw,avx512dq,avx512vl,popcnt,avx512vbmi";
 }
 
 /// Proof that this CPU has tier `L`.
@@ -126,13 +128,18 @@ impl Supported {
 
     #[inline]
     pub(crate) fn run<K: Kernel>(self, kernel: K) -> K::Output {
-        // A constant condition, so that other kernels are not compiled for these tiers.
+        // Constant conditions, so that other kernels are not compiled for these tiers.
         if const { K::WANTS_DOT } {
             match (self.0, Has::<Avx2Vnni>::check(), Has::<Avx512Vnni>::check()) {
                 (Choice::Avx2(_), Some(vnni), _) => return vnni.run(kernel),
                 (Choice::Avx512(_), _, Some(vnni)) => return vnni.run(kernel),
                 _ => {}
             }
+        }
+        if const { K::WANTS_LOOKUP }
+            && let (Choice::Avx512(_), Some(vbmi)) = (self.0, Has::<Avx512Vbmi>::check())
+        {
+            return vbmi.run(kernel);
         }
         match self.0 {
             Choice::Scalar => scalar::run(kernel),
