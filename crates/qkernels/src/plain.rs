@@ -2,7 +2,8 @@
 
 use core::marker::PhantomData;
 
-use gi_intrinsics::{Cpu, Lane, Simd, Vector, Widen, bf16, f16};
+use bytemuck::{cast_slice, cast_slice_mut};
+use gi_intrinsics::{Backend, Cpu, Lane, MAX_VECTOR_BYTES, Simd, Vector, Widen, bf16, f16};
 
 use crate::{
     Error, Float,
@@ -51,9 +52,19 @@ impl<F: Float> Elementwise<&[f32]> for FromF32<F> {
 
     #[inline(always)]
     fn block<S: Simd>(&self, simd: S, _: usize, x: &[f32], out: &mut [F]) {
-        for k in 0..4 {
-            let at = k * simd.lanes::<f32>();
-            simd.load(x, at).store_as(out, at);
+        let lanes = simd.lanes::<f32>();
+        if const { matches!(S::BACKEND, Backend::Avx512) && size_of::<F>() == 2 } {
+            // Two results are joined first: a whole cache line is faster to store than its halves.
+            let mut line = [F::zeroed(); MAX_VECTOR_BYTES / 2];
+            for at in [0, 2 * lanes] {
+                simd.load(x, at).store_as(&mut line, 0);
+                simd.load(x, at + lanes).store_as(&mut line, lanes);
+                simd.load::<u16>(cast_slice(&line), 0).store(cast_slice_mut(out), at);
+            }
+        } else {
+            for k in 0..4 {
+                simd.load(x, k * lanes).store_as(out, k * lanes);
+            }
         }
     }
 }

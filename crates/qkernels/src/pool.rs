@@ -17,6 +17,8 @@
 //! # Ok::<(), qkernels::Error>(())
 //! ```
 
+use core::ops::Range;
+
 use bytemuck::must_cast_slice_mut;
 use gi_intrinsics::{Cpu, Kernel, Simd, Vector};
 
@@ -24,8 +26,9 @@ pub use crate::window::Padding;
 use crate::{
     Axis, Code, Error, QuantParams,
     elementwise::{GRAIN, quarters},
-    encode::{Encoder, encode},
+    encode::Encoder,
     error::check_len,
+    target::is_plain,
     window::Side,
 };
 
@@ -133,43 +136,107 @@ impl<Q: Code, const MAX: bool> Kernel for Pool<'_, Q, MAX> {
 
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        let Self { x, windows: Windows { sides: [down, across], channels, .. }, encoder, .. } =
-            self;
-        let clamp = [simd.splat(encoder.least), simd.splat(encoder.greatest)];
-        for (row, out) in (self.first_row..).zip(self.out.chunks_mut(across.outputs * channels)) {
+        let Self { x, windows, encoder, first_row, out } = self;
+        let Windows { sides: [down, across], channels, .. } = windows;
+        let whole = across.whole();
+        for (row, out) in (first_row..).zip(out.chunks_mut(across.outputs * channels)) {
             let (top, rows) = (row / down.outputs * down.extent, down.window(row % down.outputs));
-            for column in 0..across.outputs {
-                let columns = across.window(column);
-                for channel in (0..channels).step_by(simd.lanes::<u8>()) {
-                    let (mut greatest, mut sums) =
-                        (simd.splat(Q::wrapping_from(Q::LEAST)), [simd.splat(0); 4]);
-                    for y in top + rows.start..top + rows.end {
-                        for pixel in
-                            y * across.extent + columns.start..y * across.extent + columns.end
-                        {
-                            let start = pixel * channels + channel;
-                            if MAX {
-                                greatest = greatest.max(simd.load(x, start));
-                            } else {
-                                for k in 0..4 {
-                                    sums[k] += simd.load_as(x, start + k * simd.lanes::<i32>());
-                                }
-                            }
-                        }
-                    }
-                    if !MAX {
-                        let count = rows.len() * columns.len();
-                        greatest = Q::saturate(quarters!(simd, |at| mean(
-                            sums[at / simd.lanes::<i32>()],
-                            count
-                        )));
-                    }
-                    // Lanes past the last channel fall on later pixels, which then overwrite them.
-                    let levels = (greatest.cast() ^ simd.splat(Q::FLIP)).cast();
-                    encode(levels, clamp, Q::FLIP).store(out, column * channels + channel);
+            let x = &x[(top + rows.start) * across.extent * channels..];
+            let band = Band { x, height: rows.len(), across, channels, encoder };
+            // Lanes past the last channel fall on later pixels, so columns must come in order.
+            let mut column = 0;
+            while column < across.outputs {
+                if const { MAX && !is_plain::<S>() } && column == whole.start {
+                    column = band.write_small_maxima(simd, whole.clone(), out);
+                }
+                if column < across.outputs {
+                    band.write::<S, MAX>(simd, column, out);
+                    column += 1;
                 }
             }
         }
+    }
+}
+
+/// The most pixels in a window whose maximum is taken without a loop.
+const SMALL_WINDOW: usize = 9;
+
+/// The rows of the input that make one row of the output.
+#[derive(Clone, Copy)]
+struct Band<'a, Q> {
+    /// From the first of them on.
+    x: &'a [Q],
+    height: usize,
+    across: Side,
+    channels: usize,
+    encoder: Encoder,
+}
+
+impl<Q: Code> Band<'_, Q> {
+    /// Writes the pixel in `column`.
+    #[inline(always)]
+    fn write<S: Simd, const MAX: bool>(self, simd: S, column: usize, out: &mut [u8]) {
+        let Self { x, height, across, channels, .. } = self;
+        let (lanes, columns) = (simd.lanes::<i32>(), across.window(column));
+        for channel in (0..channels).step_by(simd.lanes::<u8>()) {
+            let mut codes = simd.splat(Q::wrapping_from(Q::LEAST));
+            let mut sums = [simd.splat(0); 4];
+            for y in 0..height {
+                for pixel in y * across.extent + columns.start..y * across.extent + columns.end {
+                    let start = pixel * channels + channel;
+                    if MAX {
+                        codes = codes.max(simd.load(x, start));
+                    } else {
+                        for k in 0..4 {
+                            sums[k] += simd.load_as(x, start + k * lanes);
+                        }
+                    }
+                }
+            }
+            if !MAX {
+                let count = height * columns.len();
+                codes = Q::saturate(quarters!(simd, |at| mean(sums[at / lanes], count)));
+            }
+            self.clamp(codes).store(out, column * channels + channel);
+        }
+    }
+
+    /// Writes the maxima of `columns`, whose windows are whole, and returns the first that is left.
+    /// It leaves large windows, and those whose last vector would pass the end of the input.
+    #[inline(always)]
+    fn write_small_maxima<S: Simd>(self, simd: S, columns: Range<usize>, out: &mut [u8]) -> usize {
+        let Self { x, height, across, channels, .. } = self;
+        if columns.is_empty() || height * across.span > SMALL_WINDOW {
+            return columns.start;
+        }
+        // Spare taps repeat the first pixel, which changes no maximum.
+        let mut taps = [0; SMALL_WINDOW];
+        for y in 0..height {
+            for tap in 0..across.span {
+                taps[y * across.span + tap] = (y * across.extent + tap) * channels;
+            }
+        }
+        let (last_tap, lanes) = (taps[height * across.span - 1], simd.lanes::<u8>());
+        for column in columns.clone() {
+            let mut channel = 0;
+            while channel < channels {
+                let rest = &x[across.start(column) * channels + channel..];
+                let Some(window) = rest.get(..last_tap + lanes) else { return column };
+                let mut codes = simd.load(window, 0);
+                for tap in 1..SMALL_WINDOW {
+                    // The bound always holds; stating it removes the check from the load.
+                    codes = codes.max(simd.load(window, taps[tap].min(window.len() - lanes)));
+                }
+                self.clamp(codes).store(out, column * channels + channel);
+                channel += lanes;
+            }
+        }
+        columns.end
+    }
+
+    #[inline(always)]
+    fn clamp<S: Simd>(self, codes: Vector<Q, S>) -> Vector<u8, S> {
+        self.encoder.encode_levels((codes.cast() ^ codes.simd().splat(Q::FLIP)).cast())
     }
 }
 

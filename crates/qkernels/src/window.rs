@@ -62,6 +62,13 @@ impl Side {
         (index * self.stride).wrapping_sub(self.before)
     }
 
+    /// The windows that do not reach the padding.
+    #[inline(always)]
+    pub(crate) fn whole(self) -> Range<usize> {
+        let last_start = (self.before + self.extent).checked_sub(self.span);
+        self.before.div_ceil(self.stride)..last_start.map_or(0, |start| start / self.stride + 1)
+    }
+
     /// The pixels under window `index`, which must reach the image.
     #[inline(always)]
     pub(crate) fn window(self, index: usize) -> Range<usize> {

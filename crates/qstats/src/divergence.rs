@@ -109,39 +109,58 @@ struct Terms<'a, T> {
 impl<T: Element> Kernel for Terms<'_, T> {
     type Output = f64;
 
-    /// A term is a long chain of dependent steps. Taking a whole batch as far as the division, and
-    /// then through the series, lets the CPU overlap more of them.
+    /// A term is a long chain of dependent steps. So each turn takes one vector as far as the
+    /// division, and an earlier one through the series, which keeps both units of the CPU busy.
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) -> f64 {
-        const BATCH: usize = 32;
+        const DELAY: usize = 16;
         let (lanes, zero) = (simd.lanes::<f64>(), simd.splat(0.0));
-        let mut batch = [[zero; 3]; BATCH];
+        let mut waiting = [Divided { p: zero, difference: zero, s: zero }; DELAY];
         let [mut doublings, mut shifts, mut rest] = [zero; 3];
-        for (a, b) in self.a.chunks(BATCH * lanes).zip(self.b.chunks(BATCH * lanes)) {
-            for ((a, b), slot) in a.chunks_exact(lanes).zip(b.chunks_exact(lanes)).zip(&mut batch) {
-                let (a, b) = (simd.load_as(a, 0), simd.load_as(b, 0));
-                let p = a + simd.splat(NEARLY_ZERO);
-                let mut q = b.mul_add(simd.splat(self.b_scale), simd.splat(NEARLY_ZERO));
-                if let Some(cost) = self.empty_cost {
-                    // Taking q as p makes the term zero, so that the cost stands in for it.
-                    let missing = b.eq(zero) & a.gt(zero);
-                    rest += missing.select(simd.splat(cost) - p, zero);
-                    q = missing.select(p, q);
-                }
-                let (k, r) = bring_near(p, q);
-                doublings = p.mul_add(k, doublings);
-                shifts += q - r;
-                *slot = [p, p - r, (p - r) / (p + r)];
+        for (turn, (a, b)) in self.a.chunks_exact(lanes).zip(self.b.chunks_exact(lanes)).enumerate()
+        {
+            let (a, b) = (simd.load_as(a, 0), simd.load_as(b, 0));
+            let p = a + simd.splat(NEARLY_ZERO);
+            let mut q = b.mul_add(simd.splat(self.b_scale), simd.splat(NEARLY_ZERO));
+            if let Some(cost) = self.empty_cost {
+                // Taking q as p makes the term zero, so that the cost stands in for it.
+                let missing = b.eq(zero) & a.gt(zero);
+                rest += missing.select(simd.splat(cost) - p, zero);
+                q = missing.select(p, q);
             }
-            for &[p, difference, s] in &batch[..a.len() / lanes] {
-                let (square, mut series) = (s * s, simd.splat(SERIES[0]));
-                for power in 1..SERIES.len() {
-                    series = series.mul_add(square, simd.splat(SERIES[power]));
-                }
-                rest = series.mul_add(p * square, difference).mul_add(s, rest);
-            }
+            let (k, r) = bring_near(p, q);
+            doublings = p.mul_add(k, doublings);
+            shifts += q - r;
+            let slot = &mut waiting[turn % DELAY];
+            rest = slot.add_to(rest);
+            *slot = Divided { p, difference: p - r, s: (p - r) / (p + r) };
+        }
+        for slot in &waiting[..DELAY.min(self.a.len() / lanes)] {
+            rest = slot.add_to(rest);
         }
         (doublings.mul_add(simd.splat(LN_2), shifts) + rest).sum()
+    }
+}
+
+/// Terms that wait for their series.
+#[derive(Clone, Copy)]
+struct Divided<S: Simd> {
+    p: Vector<f64, S>,
+    /// p − r.
+    difference: Vector<f64, S>,
+    s: Vector<f64, S>,
+}
+
+impl<S: Simd> Divided<S> {
+    /// `sum` + s·(p − r) + p·(2·atanh s − 2s).
+    #[inline(always)]
+    fn add_to(self, sum: Vector<f64, S>) -> Vector<f64, S> {
+        let (Self { p, difference, s }, simd) = (self, sum.simd());
+        let (square, mut series) = (s * s, simd.splat(SERIES[0]));
+        for power in 1..SERIES.len() {
+            series = series.mul_add(square, simd.splat(SERIES[power]));
+        }
+        series.mul_add(p * square, difference).mul_add(s, sum)
     }
 }
 

@@ -52,6 +52,9 @@ pub(super) fn narrow_word<S: Simd>(
 pub(super) trait PerChannel<T>: Copy + Sync {
     type Out: Send;
 
+    /// As [`Elementwise::IS_LONG`].
+    const IS_LONG: bool = false;
+
     /// As [`Elementwise::IS_SHORT`].
     const IS_SHORT: bool = false;
 
@@ -157,6 +160,7 @@ impl Constants for Channel {
 impl<T, K: PerChannel<T>> Elementwise<&[T]> for (K, Channel) {
     type Out = K::Out;
 
+    const IS_LONG: bool = K::IS_LONG;
     const IS_SHORT: bool = K::IS_SHORT;
     const HAS_PLAIN: bool = K::HAS_PLAIN;
 

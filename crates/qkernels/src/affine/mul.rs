@@ -1,17 +1,18 @@
 //! The product of two quantized tensors.
 
-use core::marker::PhantomData;
+use core::{marker::PhantomData, ops::RangeInclusive};
 
 use bytemuck::must_cast_slice_mut;
-use gi_intrinsics::{Cpu, Simd};
+use gi_intrinsics::{Cpu, Simd, Vector};
 
 use crate::{
     Code, Error, Multiplier, QuantParams,
-    element::load_steps,
+    element::{halves, load_steps},
     elementwise::{Elementwise, map, quarters},
     encode::Encoder,
     multiplier::shift_left_saturating,
     rescale::{Rescale, levels},
+    target::IS_MICROCONTROLLER,
 };
 
 /// Prepared parameters for [`mul`].
@@ -63,7 +64,14 @@ pub fn mul<Q: Code>(
     params: &MulParams<Q>,
     out: &mut [Q],
 ) -> Result<(), Error> {
-    map(cpu, (a, b), *params, must_cast_slice_mut(out))
+    let out = must_cast_slice_mut(out);
+    // Arm has instructions for the fixed-point product.
+    let prefers_halves = !cfg!(target_arch = "aarch64") && !IS_MICROCONTROLLER;
+    if prefers_halves && EXPONENTS_IN_HALVES.contains(&params.multiplier.exponent()) {
+        map(cpu, (a, b), InHalves(*params), out)
+    } else {
+        map(cpu, (a, b), *params, out)
+    }
 }
 
 impl<Q: Code> Elementwise<(&[Q], &[Q])> for MulParams<Q> {
@@ -98,4 +106,62 @@ impl<Q: Code> Elementwise<(&[Q], &[Q])> for MulParams<Q> {
             .encode_levels(levels(steps, [simd.splat(self.encoder.zero.into()); 2]))
             .store(out, 0);
     }
+}
+
+/// The right shifts that a 16-bit lane can make: ratios from 2⁻¹⁷ to ½.
+const EXPONENTS_IN_HALVES: RangeInclusive<i32> = -16..=-1;
+
+/// The same in 16-bit lanes, which hold the magnitude of any product: at most 255².
+#[derive(Clone, Copy)]
+struct InHalves<Q>(MulParams<Q>);
+
+impl<Q: Code> Elementwise<(&[Q], &[Q])> for InHalves<Q> {
+    type Out = u8;
+
+    const IS_LONG: bool = true;
+    const HAS_PLAIN: bool = true;
+
+    #[inline(always)]
+    fn plain(&self, x: (&[Q], &[Q]), out: &mut [u8]) {
+        self.0.plain(x, out);
+    }
+
+    #[inline(always)]
+    fn block<S: Simd>(&self, simd: S, _: usize, (a, b): (&[Q], &[Q]), out: &mut [u8]) {
+        let MulParams { zero_points: [zero_a, zero_b], multiplier, encoder, .. } = self.0;
+        let (a, b) = (halves(simd.load(a, 0)), halves(simd.load(b, 0)));
+        let mut levels = [simd.splat(i16::from(encoder.zero)); 2];
+        for k in 0..2 {
+            let (a, b) = (a[k] - simd.splat(zero_a as i16), b[k] - simd.splat(zero_b as i16));
+            // All ones where the product is negative. `(x ^ sign) - sign` negates there.
+            let sign = (a ^ b) >> 15;
+            let magnitude = ((a * b) ^ sign) - sign;
+            let steps = shrink_magnitude(magnitude.cast(), sign.cast(), multiplier).cast();
+            levels[k] += (steps ^ sign) - sign;
+        }
+        encoder.encode_levels(Vector::narrow(levels)).store(out, 0);
+    }
+}
+
+/// The magnitude of [`Multiplier::apply`], for one of [`EXPONENTS_IN_HALVES`].
+#[inline(always)]
+fn shrink_magnitude<S: Simd>(
+    x: Vector<u16, S>,
+    sign: Vector<u16, S>,
+    multiplier: Multiplier,
+) -> Vector<u16, S> {
+    let simd = x.simd();
+    // Long multiplication by the mantissa as a fraction of 2³², in digits of 16 bits.
+    let mantissa = 2 * multiplier.mantissa() as u32;
+    let (high, low) = (simd.splat((mantissa >> 16) as u16), simd.splat(mantissa as u16));
+    let from_low = x.mul_high(low);
+    let fraction = x * high + from_low;
+    let whole = x.mul_high(high);
+    let whole = fraction.lt(from_low).select(whole + simd.splat(1), whole);
+
+    // Ties go towards +∞, so a negative one rounds down here. Only a short mantissa has any.
+    let has_ties = simd.splat(u16::from(mantissa as u16 == 0));
+    let product = whole + (fraction.saturating_sub(sign & has_ties) >> 15);
+    let half_steps = product >> (-multiplier.exponent() - 1) as u32;
+    (half_steps + simd.splat(1)) >> 1
 }

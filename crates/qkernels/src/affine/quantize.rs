@@ -102,6 +102,7 @@ struct Quantize<Q>(PhantomData<Q>);
 impl<F: Float, Q: Code> PerChannel<F> for Quantize<Q> {
     type Out = Q;
 
+    const IS_LONG: bool = cfg!(target_arch = "x86_64");
     const IS_SHORT: bool = true;
     const HAS_PLAIN: bool = true;
 
@@ -129,15 +130,14 @@ impl<F: Float, Q: Code> PerChannel<F> for Quantize<Q> {
             let [low_fractions, low] = a.cast::<u16>().deinterleave(b.cast());
             let [high_fractions, high] = c.cast::<u16>().deinterleave(d.cast());
             write(Q::saturate_halves([low.cast(), high.cast()]), constants, out);
-            low_fractions.min(high_fractions).lt(simd.splat(2 * u16::from(MARGIN)))
+            low_fractions.min(high_fractions).lt(simd.splat(2 * u16::from(MARGIN))).any()
         } else {
             write(Q::saturate([a >> 16, b >> 16, c >> 16, d >> 16]), constants, out);
             let least = a.cast::<u16>().min(b.cast()).min(c.cast::<u16>().min(d.cast()));
-            let high_bits = least & simd.splat(0x1_0000 - 2 * u32::from(MARGIN)).cast();
-            // The integer parts were masked to 0, so they never equal their 1.
-            high_bits.eq(simd.splat(0x1_0000u32).cast())
+            let high_bits = least.cast() & simd.splat(0x1_0000 - 2 * u32::from(MARGIN));
+            high_bits.eq(simd.splat(0)).any()
         };
-        if is_near_tie.any() {
+        if is_near_tie {
             rarely();
             let codes = quarters!(simd, |at| divide(simd.load_as(x, at), constants, at));
             write(Q::saturate(codes), constants, out);

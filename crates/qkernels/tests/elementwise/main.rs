@@ -2,6 +2,7 @@
 
 mod accumulator;
 mod add;
+mod mul;
 mod multiplier;
 mod params;
 mod plain;

@@ -8,8 +8,8 @@ use crate::{clamped, params};
 
 fn check<Q: Code>(rng: &mut Rng) {
     let shape @ [batch, height, width, channels] =
-        [rng.int(0..=2), rng.int(3..=7), rng.int(3..=7), rng.pick(&[1, 3, 16, 65])];
-    let (size, stride) = ([rng.int(1..=3), rng.int(1..=3)], [rng.int(1..=3), rng.int(1..=3)]);
+        [rng.int(0..=2), rng.int(3..=7), rng.int(4..=8), rng.pick(&[1, 3, 16, 65])];
+    let (size, stride) = ([rng.int(1..=3), rng.int(1..=4)], [rng.int(1..=3), rng.int(1..=3)]);
     let pads = [0, 1, 0, 1].map(|side| rng.int(0..=size[side] - 1));
     let outputs = |side: usize| {
         (shape[side + 1] + pads[side] + pads[side + 2] - size[side]) / stride[side] + 1
