@@ -75,6 +75,13 @@ impl<S: Simd> Vector<i8, S> {
         [Vector::new(self.simd, low), Vector::new(self.simd, high)]
     }
 
+    /// `self·other − a·b`, as [`mul_wide`](Self::mul_wide). Unlike a sum, it always fits 16 bits.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn mul_wide_less(self, other: Self, a: Self, b: Self) -> [Vector<i16, S>; 2] {
+        let [low, high] = self.simd.raw_mul_wide_less([self.reg, other.reg], [a.reg, b.reg]);
+        [Vector::new(self.simd, low), Vector::new(self.simd, high)]
+    }
+
     /// Bytes `4·LANE` to `4·LANE + 3` of each 16, repeated throughout those 16. `LANE` must be
     /// below 4, or the call does not compile.
     #[cfg_attr(not(debug_assertions), inline(always))]

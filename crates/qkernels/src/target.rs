@@ -12,6 +12,11 @@ pub(crate) const fn is_arm<S: Simd>() -> bool {
     matches!(S::BACKEND, Backend::Neon | Backend::Dotprod | Backend::I8mm)
 }
 
+/// Whether it is one of x86's vector back ends.
+pub(crate) const fn is_x86<S: Simd>() -> bool {
+    matches!(S::BACKEND, Backend::Sse2 | Backend::Sse42 | Backend::Avx2 | Backend::Avx512)
+}
+
 /// Bare metal without a vector back end. Flash and stack are scarce there.
 pub(crate) const IS_MICROCONTROLLER: bool = cfg!(all(
     target_os = "none",

@@ -124,6 +124,12 @@ pub(crate) trait Isa: Copy {
         self.raw_dot_signed_quads(sums, a, self.raw_quad::<LANE>(b))
     }
 
+    #[inline(always)]
+    fn raw_mul_wide_less(self, [a, b]: [Self::Reg; 2], [c, d]: [Self::Reg; 2]) -> [Self::Reg; 2] {
+        let (kept, taken) = (self.raw_mul_wide(a, b), self.raw_mul_wide(c, d));
+        [self.raw_sub::<i16>(kept[0], taken[0]), self.raw_sub::<i16>(kept[1], taken[1])]
+    }
+
     /// The mantissas are not negative, and the shifts are below 32.
     #[inline(always)]
     fn raw_mul_fixed_point(self, a: Self::Reg, mantissa: Self::Reg, shift: Self::Reg) -> Self::Reg {

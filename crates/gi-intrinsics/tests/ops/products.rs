@@ -14,6 +14,7 @@ enum Operation {
     Lane(usize),
     Matrices,
     Wide,
+    WideLess,
     FixedPoint(i32),
 }
 
@@ -50,6 +51,11 @@ impl Kernel for Apply<'_> {
                     let [even, odd] = low.add_pairs::<i32>().deinterleave(high.add_pairs());
                     sums + even + odd
                 }
+                Operation::WideLess => {
+                    let [low, high] = a.cast().mul_wide_less(b.cast(), a.cast(), (!a).cast());
+                    let [even, odd] = low.add_pairs::<i32>().deinterleave(high.add_pairs());
+                    sums + even + odd
+                }
                 Operation::FixedPoint(shift) => a.mul_fixed_point(b, simd.splat(shift)),
             };
             result.store(self.out, at);
@@ -69,6 +75,9 @@ fn plain(operation: Operation, a: &[i32], b: &[i32], i: usize) -> i32 {
         Operation::Pairs => dot(cast::<_, [i16; 2]>(a[i]), cast::<_, [i16; 2]>(b[i])),
         Operation::Quads => dot(cast::<_, [u8; 4]>(a[i]), cast::<_, [i8; 4]>(b[i])),
         Operation::SignedQuads | Operation::Wide => signed(i, i),
+        Operation::WideLess => {
+            signed(i, i) - dot(cast::<_, [i8; 4]>(a[i]), cast::<_, [i8; 4]>(!a[i]))
+        }
         Operation::Lane(lane) => signed(i, i / 4 * 4 + lane),
         Operation::Matrices => {
             let (row, column) = (i / 2 * 2, i / 4 * 4 + i % 2 * 2);
@@ -103,7 +112,8 @@ fn products_never_saturate() {
     };
     let (a, b) = (words(halves.0, bytes.0), words(halves.1, bytes.1));
     use Operation::*;
-    check([Pairs, Quads, SignedQuads, Matrices, Wide, Lane(0), Lane(1), Lane(2), Lane(3)], &a, &b);
+    check([Pairs, Quads, SignedQuads, Matrices, Wide, WideLess], &a, &b);
+    check([0, 1, 2, 3].map(Lane), &a, &b);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use gi_intrinsics::{Cpu, Kernel, Simd};
 
 use super::{
     geometry::{Distance, Geometry, Window},
-    taps::{Multiply, Paired, Widening},
+    taps::{Multiply, Paired, Quads, Widening},
 };
 use crate::{
     Code,
@@ -117,11 +117,9 @@ impl<'a> Image<'a> {
         runs: &mut [[&'s Run; TAPS]],
     ) {
         let geometry = self.geometry;
-        let far_corner = [geometry.down.span - 1, geometry.across.span - 1];
-        let reach = geometry.offset(far_corner).saturating_add(COLUMNS);
+        let reach = geometry.offset(geometry.far_corner()).saturating_add(COLUMNS);
         for (runs, window) in runs.iter_mut().zip(geometry.windows(first)) {
-            let is_inside =
-                geometry.contains(window, [0, 0]) && geometry.contains(window, far_corner);
+            let is_inside = geometry.contains_whole(window);
             let corner = window.corner.wrapping_add(channel);
             match self.x.get(corner..).and_then(|x| x.get(..reach)).filter(|_| is_inside) {
                 Some(x) => {
@@ -187,12 +185,17 @@ impl<'a, Q> Pass<'a, Q> {
 impl<Q: Code> Kernel for Pass<'_, Q> {
     type Output = ();
 
+    // Arm's widening multiplications need no dot product.
+    const WANTS_DOT: bool = cfg!(target_arch = "x86_64");
+
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
         if const { is_plain::<S>() } {
             self.one_by_one();
         } else if const { is_arm::<S>() } {
             self.in_vectors::<S, Widening<S>>(simd);
+        } else if const { S::HAS_DOT } {
+            self.in_vectors::<S, Quads<S>>(simd);
         } else {
             self.in_vectors::<S, Paired<S>>(simd);
         }
@@ -238,7 +241,7 @@ impl<Q: Code> Pass<'_, Q> {
             let weights = M::new(taps);
             for (runs, sums) in self.runs.iter().zip(&mut self.sums.0) {
                 for tap in 0..TAPS {
-                    let flip = if tap % 2 == 1 { !Q::FLIP } else { Q::FLIP };
+                    let flip = Q::FLIP ^ if tap % 2 == 0 { M::EVEN_FLIP } else { M::ODD_FLIP };
                     taps[tap] = (simd.load(runs[tap], channel) ^ simd.splat(flip)).cast();
                 }
                 let mut totals = weights.add_products(offsets, taps);

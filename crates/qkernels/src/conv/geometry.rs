@@ -114,6 +114,18 @@ impl Geometry {
         window.top.wrapping_add(down) < self.down.extent
             && window.left.wrapping_add(across) < self.across.extent
     }
+
+    /// From a window's first pixel to its last.
+    #[inline(always)]
+    pub(super) fn far_corner(&self) -> Distance {
+        [self.down.span - 1, self.across.span - 1]
+    }
+
+    /// Whether no part of a window lies in the padding.
+    #[inline(always)]
+    pub(super) fn contains_whole(&self, window: Window) -> bool {
+        self.contains(window, [0, 0]) && self.contains(window, self.far_corner())
+    }
 }
 
 /// Pixels down and across.

@@ -1,4 +1,4 @@
-//! Two ways to multiply a vector of channels by the taps of a depthwise pass.
+//! Three ways to multiply a vector of channels by the taps of a depthwise pass.
 
 use gi_intrinsics::{Simd, Vector};
 
@@ -14,9 +14,13 @@ const PAIRS: usize = TAPS.div_ceil(2);
 
 /// The weights of a pass.
 pub(super) trait Multiply<S: Simd> {
+    /// What the levels of even and of odd taps are XORed with, to make its inputs.
+    const EVEN_FLIP: u8 = 0;
+    const ODD_FLIP: u8 = 0xff;
+
     fn new(weights: Taps<S>) -> Self;
 
-    /// Adds the products of the even taps, and subtracts those of the odd ones.
+    /// Adds the products of the even taps' levels, and subtracts those of the odd ones' inverses.
     fn add_products(&self, totals: Totals<S>, inputs: Taps<S>) -> Totals<S>;
 }
 
@@ -33,11 +37,11 @@ impl<S: Simd> Multiply<S> for Widening<S> {
     fn add_products(&self, mut totals: Totals<S>, inputs: Taps<S>) -> Totals<S> {
         for pair in 0..PAIRS {
             let (even, odd) = (2 * pair, 2 * pair + 1);
-            let mut products = inputs[even].mul_wide(self.0[even]);
-            if odd < TAPS {
-                let taken = inputs[odd].mul_wide(self.0[odd]);
-                products = [products[0] - taken[0], products[1] - taken[1]];
-            }
+            let products = if odd < TAPS {
+                inputs[even].mul_wide_less(self.0[even], inputs[odd], self.0[odd])
+            } else {
+                inputs[even].mul_wide(self.0[even])
+            };
             for k in 0..4 {
                 totals[k] += products[k / 2].widen(k % 2);
             }
@@ -50,19 +54,32 @@ impl<S: Simd> Multiply<S> for Widening<S> {
 /// go to four vectors of sums, and those are put in order at the end.
 pub(super) struct Paired<S: Simd>([[Vector<i16, S>; 4]; PAIRS]);
 
+/// A lane's first two channels at an even tap and then at the next, and its last two likewise.
+/// The last tap has no next, and leaves any bytes in its place.
+#[inline(always)]
+fn join_taps<S: Simd>(taps: &Taps<S>, pair: usize) -> [Vector<u32, S>; 2] {
+    let even = taps[2 * pair].cast::<u32>();
+    if 2 * pair + 1 == TAPS {
+        return [even, even >> 16];
+    }
+    let (odd, half) = (taps[2 * pair + 1].cast::<u32>(), even.simd().splat(0xffff));
+    [even & half | odd << 16, even >> 16 | odd & !half]
+}
+
 /// For each of a lane's four channels, 256 times its values at two taps.
 #[inline(always)]
 fn pair_up<S: Simd>(taps: &Taps<S>, pair: usize) -> [Vector<i16, S>; 4] {
-    let (simd, even) = (taps[0].simd(), taps[2 * pair].cast::<u32>());
-    let (low, high) = if 2 * pair + 1 < TAPS {
-        let (odd, half) = (taps[2 * pair + 1].cast::<u32>(), simd.splat(0xffff));
-        (even & half | odd << 16, even >> 16 | odd & !half)
-    } else {
-        // The missing tap has weights of 0.
-        (even, even >> 16)
-    };
-    let (low, high, upper) = (low.cast::<i16>(), high.cast::<i16>(), simd.splat(!0xff));
+    let [low, high] = join_taps(taps, pair);
+    let (low, high, upper) = (low.cast::<i16>(), high.cast::<i16>(), low.simd().splat(!0xff));
     [low << 8, low & upper, high << 8, high & upper]
+}
+
+/// The sums of each lane's four channels, in the order of the channels.
+#[inline(always)]
+fn in_order<S: Simd>(sums: Totals<S>) -> Totals<S> {
+    let (even, odd) = (sums[0].interleave(sums[2]), sums[1].interleave(sums[3]));
+    let ([a, b], [c, d]) = (even[0].interleave(odd[0]), even[1].interleave(odd[1]));
+    [a, b, c, d]
 }
 
 impl<S: Simd> Multiply<S> for Paired<S> {
@@ -90,8 +107,52 @@ impl<S: Simd> Multiply<S> for Paired<S> {
                 sums[k] = sums[k].dot_pairs(inputs[k], self.0[pair][k]);
             }
         }
-        let (even, odd) = (sums[0].interleave(sums[2]), sums[1].interleave(sums[3]));
-        let ([a, b], [c, d]) = (even[0].interleave(odd[0]), even[1].interleave(odd[1]));
+        let [a, b, c, d] = in_order(sums);
         [totals[0] + (a >> 8), totals[1] + (b >> 8), totals[2] + (c >> 8), totals[3] + (d >> 8)]
+    }
+}
+
+/// For x86 with VNNI: as [`Paired`], but inputs stay bytes, and weights of 0 hide the other channel.
+pub(super) struct Quads<S: Simd> {
+    weights: [[Vector<i8, S>; 4]; PAIRS],
+    /// Takes off what making the inputs unsigned adds.
+    start: Totals<S>,
+}
+
+/// An unsigned input is 128 more than its level, and 127 more than the negated inverse that an odd
+/// tap stands for. These are in the order of [`join_taps`].
+const EXCESS: u32 = u32::from_le_bytes([128, 128, 127, 127]);
+
+impl<S: Simd> Multiply<S> for Quads<S> {
+    const EVEN_FLIP: u8 = 0x80;
+    const ODD_FLIP: u8 = 0x80;
+
+    #[inline(always)]
+    fn new(taps: Taps<S>) -> Self {
+        let simd = taps[0].simd();
+        let (mut weights, mut excess) = ([[simd.splat(0); 4]; PAIRS], [simd.splat(0); 4]);
+        for pair in 0..PAIRS {
+            let joined = join_taps(&taps, pair);
+            let first_channel: u32 = if 2 * pair + 1 < TAPS { 0x00ff_00ff } else { 0xff };
+            for k in 0..4 {
+                weights[pair][k] =
+                    (joined[k / 2] & simd.splat(first_channel << (k % 2 * 8))).cast();
+                excess[k] = excess[k].dot_quads(simd.splat(EXCESS).cast(), weights[pair][k]);
+            }
+        }
+        Self { weights, start: [-excess[0], -excess[1], -excess[2], -excess[3]] }
+    }
+
+    #[inline(always)]
+    fn add_products(&self, totals: Totals<S>, inputs: Taps<S>) -> Totals<S> {
+        let mut sums = self.start;
+        for pair in 0..PAIRS {
+            let joined = join_taps(&inputs, pair);
+            for k in 0..4 {
+                sums[k] = sums[k].dot_quads(joined[k / 2].cast(), self.weights[pair][k]);
+            }
+        }
+        let [a, b, c, d] = in_order(sums);
+        [totals[0] + a, totals[1] + b, totals[2] + c, totals[3] + d]
     }
 }

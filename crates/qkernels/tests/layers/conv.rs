@@ -155,9 +155,10 @@ fn layers_that_are_cut_into_pieces() {
     let (long_patches, many_channels) =
         (Shape::usual([1, 3, 4, 130], 3, 1), Shape::usual([1, 5, 4, 260], 260, 260));
     let lone_pixel = Shape { pads: [0; 4], ..Shape::usual([1, 3, 3, 20], 20, 20) };
-    for shape in
-        [pointwise, long_patches, many_channels, lone_pixel, Shape::usual([0, 2, 2, 2], 2, 2)]
-    {
+    // Some of its strips lie clear of the padding.
+    let wide = Shape::usual([1, 3, 20, 24], 3, 1);
+    let empty = Shape::usual([0, 2, 2, 2], 2, 2);
+    for shape in [pointwise, long_patches, many_channels, lone_pixel, wide, empty] {
         Layer::<i8>::any(&mut Rng::new(2), shape).check();
     }
 }

@@ -94,7 +94,7 @@ impl<Q: Code> Layer<Q> {
 }
 
 /// Around the sizes of a strip, a panel, a vector and the inputs that are taken at a time.
-const SHAPES: [[usize; 3]; 11] = [
+const SHAPES: [[usize; 3]; 12] = [
     [0, 5, 3],
     [1, 1, 1],
     [1, 70, 300],
@@ -104,6 +104,7 @@ const SHAPES: [[usize; 3]; 11] = [
     [13, 9, 257],
     [17, 131, 7],
     [9, 1030, 9],
+    [5, 1040, 9],
     [14, 48, 24],
     [7, 17, 65],
 ];

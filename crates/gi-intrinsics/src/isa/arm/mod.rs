@@ -240,6 +240,12 @@ impl<const TIER: u8> Isa for Neon<TIER> {
     }
 
     #[inline(always)]
+    fn raw_mul_wide_less(self, [a, b]: [Reg; 2], [c, d]: [Reg; 2]) -> [Reg; 2] {
+        let low = self.raw_sub::<i16>(call!(vmull_s8; a, b), call!(vmull_s8; c, d));
+        [low, products::high_difference([a, b], [c, d])]
+    }
+
+    #[inline(always)]
     fn raw_mul_fixed_point(self, a: Reg, mantissa: Reg, shift: Reg) -> Reg {
         let product: Reg = call!(vqrdmulhq_s32; a, mantissa);
         // The rounding shift sends ties up, so what is negative and will be shifted loses 1 first.
