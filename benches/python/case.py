@@ -1,6 +1,7 @@
 """What a peer is asked to do, and what it hands back."""
 
 import math
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
@@ -12,6 +13,8 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 Array = NDArray[Any]
 
+# Of the peers that are `threaded`.
+THREADS = int(os.environ.get("BENCH_THREADS", "1"))
 ALIGNMENT = 64
 HISTOGRAM_BINS = 2048
 BLOCK = 32
@@ -138,3 +141,4 @@ class Peer(NamedTuple):
     name: str
     operations: dict[str, Callable[[Case], Call]]
     takes: Callable[[Case], bool] = lambda _: True
+    threaded: bool = False

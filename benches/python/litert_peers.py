@@ -8,7 +8,7 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
-from case import CONVOLUTIONS, PROBABILITY, Affine, Array, Call, Case, Peer
+from case import CONVOLUTIONS, PROBABILITY, THREADS, Affine, Array, Call, Case, Peer
 
 Types = schema.TensorType
 
@@ -169,7 +169,7 @@ def model(operator: Operator) -> bytes:
 def prepare(resolver: Any, case: Case) -> Call:
     interpreter = Interpreter(
         model_content=model(OPERATORS[case.operation](case)),
-        num_threads=1,
+        num_threads=THREADS,
         experimental_op_resolver_type=resolver,
     )
     interpreter.allocate_tensors()
@@ -180,7 +180,7 @@ def prepare(resolver: Any, case: Case) -> Call:
 
 
 def peer(name: str, resolver: Any, operations: Iterable[str]) -> Peer:
-    return Peer(name, dict.fromkeys(operations, partial(prepare, resolver)))
+    return Peer(name, dict.fromkeys(operations, partial(prepare, resolver)), threaded=True)
 
 
 PEERS = [

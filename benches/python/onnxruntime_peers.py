@@ -9,6 +9,7 @@ from case import (
     BLOCK,
     CONVOLUTIONS,
     PROBABILITY,
+    THREADS,
     Affine,
     Array,
     Call,
@@ -58,7 +59,7 @@ def single_node(kind: str, arguments: list[Any], out: Array, **attributes: Any) 
     ]
     model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.intra_op_num_threads, options.inter_op_num_threads = THREADS, 1
     session = onnxruntime.InferenceSession(
         model.SerializeToString(), options, providers=["CPUExecutionProvider"]
     )
@@ -66,7 +67,9 @@ def single_node(kind: str, arguments: list[Any], out: Array, **attributes: Any) 
     for name, x in inputs.items():
         binding.bind_input(name, "cpu", 0, x.dtype.type, x.shape, x.ctypes.data)
     binding.bind_output("y", "cpu", 0, out.dtype.type, out.shape, out.ctypes.data)
-    return Call(partial(session.run_with_iobinding, binding), lambda _: out)
+    # The binding has only addresses, so the call must keep the arrays alive.
+    arrays = [*inputs.values(), out]
+    return Call(partial(session.run_with_iobinding, binding), lambda _: arrays[-1])
 
 
 def reduction(kind: str, case: Case) -> Call:
@@ -136,7 +139,10 @@ def table_i8(case: Case) -> Call:
 
 
 def layer(weights: Array, scales: Array, exact: bool) -> list[Any]:
-    """Weights as constants. Unsigned ones are exact: signed ones saturate without VNNI."""
+    """Weights as constants. Unsigned ones are exact: signed ones saturate without VNNI.
+
+    The option `session.x64quantprecision` makes that change at opset 13, but not at our 21.
+    """
     zeros = np.zeros(len(scales), np.int8)
     if exact:
         weights, zeros = weights.view(np.uint8) ^ 128, zeros.view(np.uint8) ^ 128
@@ -213,6 +219,7 @@ PEERS = [
             "matmul_i8": partial(matmul, False),
             **dict.fromkeys(CONVOLUTIONS, partial(convolve, False)),
         },
+        threaded=True,
     ),
     Peer(
         "ONNX Runtime exact",
@@ -220,6 +227,7 @@ PEERS = [
             "matmul_i8": partial(matmul, True),
             **dict.fromkeys(CONVOLUTIONS, partial(convolve, True)),
         },
+        threaded=True,
     ),
     Peer("ONNX Runtime quantizer", {"int4_blocks": int4_blocks}),
 ]

@@ -12,7 +12,7 @@ from time import perf_counter_ns
 from typing import Any
 
 import numpy as np
-from case import INPUT_TYPES, Affine, Case, Peer
+from case import INPUT_TYPES, THREADS, Affine, Case, Peer
 
 MODULES = {
     "NumPy and fast-histogram": "numpy_peers",
@@ -72,7 +72,7 @@ def import_peers() -> tuple[list[Peer], list[dict[str, Any]]]:
             peers += importlib.import_module(module).PEERS
         except (ImportError, OSError) as error:
             missing.append({"name": name, "reason": str(error)})
-    return peers, missing
+    return [peer for peer in peers if peer.threaded or THREADS == 1], missing
 
 
 def prepare(
@@ -94,7 +94,7 @@ def prepare(
         try:
             contenders[index] = Contender(peer, case, output)
         except Exception as error:  # Each library has exceptions of its own.
-            entries.append({"name": peer.name, "reason": f"{problem['job']}: {error}"})
+            entries.append({"name": peer.name, "refusal": str(error)})
         else:
             scale = contenders[index].call.assumed_scale
             entries.append({"name": peer.name, "output": str(output), "assumed_scale": scale})

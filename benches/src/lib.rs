@@ -7,6 +7,7 @@
 pub mod call;
 pub mod case;
 pub mod results;
+mod vector_code;
 pub mod worker;
 
 #[cfg(feature = "ours")]

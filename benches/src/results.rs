@@ -1,4 +1,6 @@
-//! Measured times, and the rules that say whether outputs agree and targets are met.
+//! Measured times, and the rules that say whether outputs agree and which rows count.
+
+use crate::vector_code::is_vector_code;
 
 /// How far a peer's output may be from ours.
 #[derive(Clone, Copy, Debug)]
@@ -35,15 +37,6 @@ pub struct PeerTime {
     pub agrees: bool,
 }
 
-/// A speed that we aim for.
-#[derive(Clone, Copy, Debug)]
-pub struct Target {
-    /// The peer to compare with, or `None` for the fastest whose output agrees.
-    pub peer: Option<&'static str>,
-    /// That peer's time divided by ours.
-    pub ratio: f64,
-}
-
 /// The results of one job at one size.
 #[derive(Clone, Debug)]
 pub struct Row {
@@ -57,91 +50,71 @@ pub struct Row {
     pub limit_ns: f64,
     /// Every peer that ran.
     pub peers: Vec<PeerTime>,
-    /// What the row is held to.
-    pub targets: Vec<Target>,
-}
-
-/// How a row stands against a target.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub enum Verdict {
-    /// The ratio is reached.
-    Met,
-    /// The ratio is not reached, but we are within 15 % of the limit.
-    AtLimit,
-    /// Neither.
-    Missed,
-    /// The peer did not run, so nothing is known.
-    NoPeer,
 }
 
 impl Row {
-    /// The peer that `target` compares with.
-    pub fn rival(&self, target: Target) -> Option<&PeerTime> {
-        let counts = |peer: &&PeerTime| target.peer.map_or(peer.agrees, |name| peer.name == name);
-        self.peers.iter().filter(counts).min_by(|a, b| a.ns.total_cmp(&b.ns))
+    /// The fastest peer whose output agrees with ours.
+    pub fn rival(&self) -> Option<&PeerTime> {
+        self.peers.iter().filter(|peer| peer.agrees).min_by(|a, b| a.ns.total_cmp(&b.ns))
     }
 
     /// The rival's time divided by ours.
-    pub fn ratio(&self, target: Target) -> Option<f64> {
-        self.rival(target).map(|peer| peer.ns / self.ours_ns)
+    pub fn ratio(&self) -> Option<f64> {
+        self.rival().map(|peer| peer.ns / self.ours_ns)
     }
 
-    /// Judges the row.
-    pub fn verdict(&self, target: Target) -> Verdict {
-        match self.ratio(target) {
-            Some(ratio) if ratio >= target.ratio => Verdict::Met,
-            _ if self.ours_ns <= 1.15 * self.limit_ns => Verdict::AtLimit,
-            Some(_) => Verdict::Missed,
-            None => Verdict::NoPeer,
-        }
+    /// Whether the rival is vector code in this row.
+    pub fn has_vector_rival(&self) -> bool {
+        self.rival().is_some_and(|peer| is_vector_code(&peer.name, &self.job))
     }
 
-    /// The target that is set against the fastest peer, if the row has one.
-    pub fn main_target(&self) -> Option<Target> {
-        self.targets.iter().copied().find(|target| target.peer.is_none())
+    /// Whether we are within 15 % of the limit, where little is left to gain.
+    pub fn is_at_limit(&self) -> bool {
+        self.ours_ns <= 1.15 * self.limit_ns
+    }
+
+    /// Whether we lose by more than 5 %, and not at the limit.
+    pub fn falls_short(&self) -> bool {
+        self.ratio().is_some_and(|ratio| ratio < 0.95) && !self.is_at_limit()
     }
 }
 
-/// The peers that are NumPy, or a loop over single elements. The others are vector kernels.
-const PLAIN_PEERS: [&str; 7] = [
-    "NumPy",
-    "fast-histogram",
-    "plain f64 loop",
-    "Rust select_nth",
-    "ggml reference",
-    "PyTorch",
-    "ONNX Runtime quantizer",
-];
+/// How we stand over some rows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Standing {
+    /// The rows that have a rival.
+    pub rows: usize,
+    /// The median of their ratios. A mean would be carried by the few that are huge.
+    pub median: f64,
+    /// The rows with a ratio under 1.
+    pub losses: usize,
+    /// Those of them that [fall short](Row::falls_short).
+    pub shortfalls: usize,
+}
 
-/// The geometric mean of the ratios to the fastest peers, and the number of rows, over the rows
-/// where that peer is a vector kernel or, without `vector_peers`, over the others.
-pub fn geometric_mean(rows: &[Row], vector_peers: bool) -> Option<(f64, usize)> {
-    let ratio = |row: &Row| {
-        let rival = row.rival(row.main_target()?)?;
-        (PLAIN_PEERS.contains(&rival.name.as_str()) != vector_peers).then(|| rival.ns / row.ours_ns)
-    };
-    let ratios: Vec<f64> = rows.iter().filter_map(ratio).collect();
-    let log_sum: f64 = ratios.iter().map(|ratio| ratio.ln()).sum();
-    (!ratios.is_empty()).then(|| ((log_sum / ratios.len() as f64).exp(), ratios.len()))
+impl Standing {
+    /// `None` if no row has a rival.
+    pub fn of<'a>(rows: impl Iterator<Item = &'a Row> + Clone) -> Option<Self> {
+        let mut ratios: Vec<f64> = rows.clone().filter_map(Row::ratio).collect();
+        ratios.sort_by(f64::total_cmp);
+        let last = ratios.len().checked_sub(1)?;
+        Some(Self {
+            rows: ratios.len(),
+            median: ratios[last / 2].midpoint(ratios[last.div_ceil(2)]),
+            losses: ratios.iter().filter(|&&ratio| ratio < 1.0).count(),
+            shortfalls: rows.filter(|row| row.falls_short()).count(),
+        })
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    const TWICE: Target = Target { peer: None, ratio: 2.0 };
-
     fn row(ours_ns: f64, peers: &[(&str, f64, bool)]) -> Row {
         let peers =
             peers.iter().map(|&(name, ns, agrees)| PeerTime { name: name.into(), ns, agrees });
-        Row {
-            job: "job".into(),
-            elements: 1,
-            ours_ns,
-            limit_ns: 10.0,
-            peers: peers.collect(),
-            targets: vec![TWICE],
-        }
+        Row { job: "quantize".into(), elements: 1, ours_ns, limit_ns: 10.0, peers: peers.collect() }
     }
 
     #[test]
@@ -154,32 +127,26 @@ mod tests {
 
     #[test]
     fn the_rival_is_the_fastest_peer_that_agrees() {
-        let row = row(20.0, &[("slow", 90.0, true), ("wrong", 5.0, false), ("fast", 30.0, true)]);
-        assert_eq!(row.ratio(TWICE), Some(1.5));
-        assert_eq!(row.verdict(TWICE), Verdict::Missed);
-        assert_eq!(row.verdict(Target { peer: Some("slow"), ratio: 4.5 }), Verdict::Met);
+        let peers = [("slow", 90.0, true), ("wrong", 5.0, false), ("fast", 30.0, true)];
+        assert_eq!(row(20.0, &peers).ratio(), Some(1.5));
+        assert_eq!(row(20.0, &peers[1..2]).ratio(), None);
     }
 
     #[test]
-    fn only_the_limit_saves_a_row_that_is_short_or_has_no_peer() {
-        assert_eq!(row(11.4, &[("peer", 12.0, true)]).verdict(TWICE), Verdict::AtLimit);
-        assert_eq!(row(11.6, &[("peer", 12.0, true)]).verdict(TWICE), Verdict::Missed);
-        assert_eq!(row(11.6, &[]).verdict(TWICE), Verdict::NoPeer);
+    fn a_slow_vector_peer_does_not_stand_in_for_a_faster_plain_one() {
+        let peers = [("rten", 90.0, true), ("LiteRT reference", 30.0, true)];
+        assert!(row(20.0, &peers[..1]).has_vector_rival());
+        assert!(!row(20.0, &peers).has_vector_rival());
     }
 
     #[test]
-    fn the_mean_counts_losses_and_skips_named_and_plain_peers() {
-        let mut search = row(1.0, &[("literal", 1000.0, true)]);
-        search.targets = vec![Target { peer: Some("literal"), ratio: 800.0 }];
-        let rows = [
-            row(20.0, &[("a", 160.0, true)]),
-            row(20.0, &[("a", 10.0, true)]),
-            search,
-            row(1.0, &[("NumPy", 1.0, true), ("a", 9.0, true)]),
-        ];
-        assert_eq!(geometric_mean(&rows, false), Some((1.0, 1)));
-        let (mean, count) = geometric_mean(&rows, true).unwrap();
-        assert!((mean - 2.0).abs() < 1e-12);
-        assert_eq!(count, 2);
+    fn the_median_ignores_huge_ratios_and_losses_are_counted() {
+        let against = |ours_ns, peer_ns| row(ours_ns, &[("rten", peer_ns, true)]);
+        let at_limit = against(11.4, 5.7);
+        let rows = [against(20.0, 3280.0), at_limit, against(11.6, 8.7), against(20.0, 25.0)];
+        let standing = Standing::of(rows.iter()).unwrap();
+        assert_eq!(standing, Standing { rows: 4, median: 1.0, losses: 2, shortfalls: 1 });
+        assert_eq!(Standing::of(rows[1..].iter()).unwrap().median, 0.75);
+        assert_eq!(Standing::of([row(1.0, &[])].iter()), None);
     }
 }

@@ -43,7 +43,14 @@ pub enum Entry {
         /// The input scale that it assumed, if it cannot be given one.
         assumed_scale: Option<f32>,
     },
-    /// The peer cannot run.
+    /// The peer runs, but not on this case.
+    Refused {
+        /// The peer's name.
+        name: String,
+        /// Its error.
+        refusal: String,
+    },
+    /// The peer cannot be loaded.
     Missing {
         /// The peer's name.
         name: String,

@@ -15,16 +15,10 @@ pub(super) fn jobs() -> Vec<Job> {
     let counts = |_: &_| Tolerance { absolute: 4.0, relative: 1e-3 };
     let percentile = |_: &_| Tolerance::ONE_PERCENT;
     vec![
-        Job::new("histogram/gaussian", &[Data::Floats], histogram)
-            .within(counts)
-            .aiming_at([5.0; 2]),
-        Job::new("histogram/relu", &[Data::Relu], histogram).within(counts).aiming_at([5.0; 2]),
-        Job::new("collect/gaussian", &[Data::Floats], collect::<f32>)
-            .within(percentile)
-            .aiming_at([5.0; 2]),
-        Job::new("collect/relu", &[Data::Relu], collect::<f32>)
-            .within(percentile)
-            .aiming_at([5.0; 2]),
+        Job::new("histogram/gaussian", &[Data::Floats], histogram).within(counts).raced(),
+        Job::new("histogram/relu", &[Data::Relu], histogram).within(counts).raced(),
+        Job::new("collect/gaussian", &[Data::Floats], collect::<f32>).within(percentile).raced(),
+        Job::new("collect/relu", &[Data::Relu], collect::<f32>).within(percentile).raced(),
         Job::new("collect/f16", &[Data::F16], collect::<f16>),
         Job::new("collect/bf16", &[Data::Bf16], collect::<bf16>),
         Job::new("collect_per_channel", &[Data::Floats], collect_per_channel)

@@ -14,20 +14,16 @@ use crate::results::Tolerance;
 const FACTOR_SCALE: f32 = 1.0 / 64.0;
 
 pub(super) fn jobs() -> Vec<Job> {
-    let compared = |job: Job, ratios| job.within(|_| Tolerance::WITHIN_ONE).aiming_at(ratios);
-    // The named peers are LiteRT's fastest kernels that are exact, as ours are.
+    let compared = |job: Job| job.within(|_| Tolerance::WITHIN_ONE).raced();
     let light = [
-        compared(Job::new("quantize", &[Floats], quantize::<f32>), [1.0, 1.0])
-            .ahead_of("LiteRT reference", 4.0),
-        compared(Job::new("requantize", &[Codes], requantize).copying(), [0.5, 1.0])
-            .ahead_of("LiteRT", 8.0),
-        compared(Job::new("add", &[Codes, OtherCodes], add).copying(), [1.0, 1.0])
-            .ahead_of("LiteRT", 12.0),
+        compared(Job::new("quantize", &[Floats], quantize::<f32>)),
+        compared(Job::new("requantize", &[Codes], requantize).copying()),
+        compared(Job::new("add", &[Codes, OtherCodes], add).copying()),
         Job::new("quantize/f16", &[F16], quantize::<f16>),
         Job::new("quantize/bf16", &[Bf16], quantize::<bf16>),
-        Job::new("dequantize", &[Codes], dequantize).copying().level(),
-        Job::new("widen/f16", &[F16], widen::<f16>).copying().level(),
-        Job::new("widen/bf16", &[Bf16], widen::<bf16>).copying().level(),
+        Job::new("dequantize", &[Codes], dequantize).copying().raced(),
+        Job::new("widen/f16", &[F16], widen::<f16>).copying().raced(),
+        Job::new("widen/bf16", &[Bf16], widen::<bf16>).copying().raced(),
         Job::new("multiply", &[Accumulators], multiply).copying(),
         Job::new("requantize_acc/fixed", &[Accumulators], |cpu, case| {
             let out = params(case.problem.out)?;
@@ -42,13 +38,13 @@ pub(super) fn jobs() -> Vec<Job> {
             Ok(writing::<i8>(a.len(), move |out| Ok(qkernels::add_plain(cpu, a, b, out)?)))
         })
         .copying()
-        .level(),
+        .raced(),
         Job::new("add_plain/f32", &[Floats, OtherFloats], |cpu, case| {
             let (a, b) = (case.input::<f32>(0), case.input(1));
             Ok(writing::<f32>(a.len(), move |out| Ok(qkernels::add_plain(cpu, a, b, out)?)))
         })
         .copying()
-        .level(),
+        .raced(),
         Job::new("to_float", &[Codes], to_float).copying(),
         Job::new("from_float", &[Floats], from_float),
         Job::new("used_range", &[Accumulators], used_range),
@@ -56,8 +52,8 @@ pub(super) fn jobs() -> Vec<Job> {
     ];
     // The channels are last, so that the parameters change with every element.
     let per_axis = [
-        compared(Job::new("quantize_per_axis", &[Floats], quantize_per_axis), [1.0, 1.0]),
-        Job::new("dequantize_per_axis", &[Codes], dequantize_per_axis).copying().level(),
+        compared(Job::new("quantize_per_axis", &[Floats], quantize_per_axis)),
+        Job::new("dequantize_per_axis", &[Codes], dequantize_per_axis).copying().raced(),
         Job::new("requantize_acc_per_axis", &[Accumulators], requantize_acc_per_axis),
     ];
     let light = light.into_iter().map(|job| Job { is_light: true, ..job });

@@ -17,13 +17,9 @@ pub(super) fn jobs() -> Vec<Job> {
     // ggml's vector code for Q8_0 is not its reference code, and its MXFP4 has other ties.
     let near = |_: &_| Tolerance::WITHIN_ONE;
     vec![
-        Job::new("q8_0", &[Floats], |cpu, case| blocks(cpu, case, Q8_0))
-            .within(near)
-            .aiming_at([1.3, 1.0]),
-        Job::new("q4_0", &[Floats], |cpu, case| blocks(cpu, case, Q4_0)).aiming_at([3.5, 3.0]),
-        Job::new("mxfp4", &[Floats], |cpu, case| blocks(cpu, case, Mxfp4))
-            .within(near)
-            .aiming_at([15.0, 10.0]),
+        Job::new("q8_0", &[Floats], |cpu, case| blocks(cpu, case, Q8_0)).within(near).raced(),
+        Job::new("q4_0", &[Floats], |cpu, case| blocks(cpu, case, Q4_0)).raced(),
+        Job::new("mxfp4", &[Floats], |cpu, case| blocks(cpu, case, Mxfp4)).within(near).raced(),
         Job::new("q4_0/decode", &[Floats], |cpu, case| {
             let x = case.input::<f32>(0);
             let mut bytes = vec![0; Q4_0.bytes_for(x.len() / BLOCK * BLOCK)?];
@@ -33,14 +29,11 @@ pub(super) fn jobs() -> Vec<Job> {
             }))
         })
         .copying()
-        .level(),
-        Job::new("int4_blocks", &[Floats], int4_blocks)
-            .laid_out(Layout::Columns(512))
-            .aiming_at([10.0; 2]),
+        .raced(),
+        Job::new("int4_blocks", &[Floats], int4_blocks).laid_out(Layout::Columns(512)).raced(),
         Job::new("int4_blocks/rows", &[Floats], int4_blocks).laid_out(Layout::Rows(512)),
-        Job::new("fp8_e4m3", &[Floats], |cpu, case| to_fp8(cpu, case, E4M3Fn))
-            .aiming_at([4.0, 3.0]),
-        Job::new("fp8_e5m2", &[Floats], |cpu, case| to_fp8(cpu, case, E5M2)).aiming_at([2.0, 1.8]),
+        Job::new("fp8_e4m3", &[Floats], |cpu, case| to_fp8(cpu, case, E4M3Fn)).raced(),
+        Job::new("fp8_e5m2", &[Floats], |cpu, case| to_fp8(cpu, case, E5M2)).raced(),
         Job::new("fp8_e4m3/scaled_bf16", &[Bf16], |cpu, case| {
             let (x, params) =
                 (case.input::<bf16>(0), fp8::Params::from_scale(case.problem.out.scale, E4M3Fn)?);
@@ -51,14 +44,14 @@ pub(super) fn jobs() -> Vec<Job> {
             Ok(writing(x.len(), move |out| Ok(fp8::dequantize(cpu, x, params, out)?)))
         })
         .copying()
-        .aiming_at([20.0, 10.0]),
+        .raced(),
         Job::new("quantize_i16", &[Floats], |cpu, case| {
             let (x, to) = (case.input::<f32>(0), case.problem.out);
             let params = int16::Params::<i16>::from_scale(to.scale / 256.0, to.zero_point)?;
             let params = params.with_rounding(Rounding::Even);
             Ok(writing(x.len(), move |out| Ok(int16::quantize(cpu, x, params, out)?)))
         })
-        .aiming_at([1.7, 1.1]),
+        .raced(),
         Job::new("narrow/f16", &[Floats], |cpu, case| {
             let x = case.input(0);
             let run = move |out: &mut [u16]| {
@@ -66,7 +59,7 @@ pub(super) fn jobs() -> Vec<Job> {
             };
             Ok(writing(x.len(), run))
         })
-        .level(),
+        .raced(),
     ]
 }
 

@@ -7,7 +7,7 @@ use crate::call::BoxedCall;
 use crate::case::{Affine, Case, Problem};
 use crate::data::{Data, LARGE, SMALL, Source};
 use crate::limit::Limit;
-use crate::results::{Target, Tolerance};
+use crate::results::Tolerance;
 
 /// How a job views its elements.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -44,12 +44,12 @@ pub struct Job {
     pub limit: Limit,
     /// Whether a call on 16 elements is meant to take under 20 ns.
     pub is_light: bool,
+    /// Whether it is compared with peers, of which one must then agree with it.
+    pub is_raced: bool,
     pub(super) inputs: &'static [Data],
     /// The meanings of the first input and the output, where the usual ones do not suit.
     pub(super) affine: Option<(Affine, Affine)>,
     pub(super) tolerance: fn(&Problem) -> Tolerance,
-    /// At the small and the large size.
-    pub(super) targets: Vec<[Target; 2]>,
 }
 
 impl Job {
@@ -60,10 +60,10 @@ impl Job {
             prepare,
             limit: Limit::Read,
             is_light: false,
+            is_raced: false,
             inputs,
             affine: None,
             tolerance: |_| Tolerance::EXACT,
-            targets: Vec::new(),
         }
     }
 
@@ -80,21 +80,8 @@ impl Job {
         Self { tolerance, ..self }
     }
 
-    /// Sets the ratios to the fastest peer, at the small and the large size.
-    pub(super) fn aiming_at(mut self, ratios: [f64; 2]) -> Self {
-        self.targets.push(ratios.map(|ratio| Target { peer: None, ratio }));
-        self
-    }
-
-    /// Asks for no less than the fastest peer's speed.
-    pub(super) fn level(self) -> Self {
-        self.aiming_at([1.0; 2])
-    }
-
-    /// Sets the ratio to one peer, at both sizes.
-    pub(super) fn ahead_of(mut self, peer: &'static str, ratio: f64) -> Self {
-        self.targets.push([Target { peer: Some(peer), ratio }; 2]);
-        self
+    pub(super) fn raced(self) -> Self {
+        Self { is_raced: true, ..self }
     }
 
     /// The numbers of elements at which the job is measured.
@@ -105,11 +92,6 @@ impl Job {
             Layout::Convolution([pixels, depth, outputs]) => vec![pixels * outputs.max(depth / 9)],
             _ => vec![SMALL, LARGE],
         }
-    }
-
-    /// The targets at a size. A job without any is not compared with peers.
-    pub fn targets(&self, size: usize) -> Vec<Target> {
-        self.targets.iter().map(|by_size| by_size[usize::from(size >= LARGE)]).collect()
     }
 
     /// How far a peer's output may be from ours.

@@ -16,20 +16,20 @@ pub(super) fn jobs() -> Vec<Job> {
     let products = [[1, 768, 3072], [64, 384, 1536], [3136, 576, 64]].map(|[m, k, n]| {
         let job =
             Job::new(&format!("matmul_i8/{m}x{k}x{n}"), &[UnsignedCodes, WeightCodes], matmul);
-        job.laid_out(Layout::Product([m, k, n])).level()
+        job.laid_out(Layout::Product([m, k, n])).raced()
     });
     let convolutions =
         [("conv_i8", [3136, 576, 64]), ("depthwise_i8", [3136, 9, 144])].map(|(name, shape)| {
             let job = Job::new(name, &[Codes, WeightCodes], convolve)
                 .laid_out(Layout::Convolution(shape));
-            job.within(near).aiming_at([0.8; 2])
+            job.within(near).raced()
         });
     let others = [
         Job::new("dot_i8", &[Codes, WeightCodes], |cpu, case| {
             let (a, b) = (case.input::<i8>(0), case.input(1));
             Ok(returning(move || Ok([linear::dot(cpu, a, b)?])))
         })
-        .level(),
+        .raced(),
         Job::new("table_i8", &[Codes], |cpu, case| {
             let (x, output) = (case.input(0), QuantParams::<i8>::from_scale(1.0 / 256.0, -128)?);
             let table = activation::Table::new(
@@ -41,7 +41,7 @@ pub(super) fn jobs() -> Vec<Job> {
         })
         .copying()
         .within(near)
-        .level(),
+        .raced(),
         Job::new("mul_i8", &[Codes, OtherCodes], |cpu, case| {
             let (a, b, problem) = (case.input(0), case.input(1), &case.problem);
             let prepared =
@@ -50,14 +50,14 @@ pub(super) fn jobs() -> Vec<Job> {
         })
         .copying()
         .within(near)
-        .level(),
+        .raced(),
         Job::new("average_pool_i8", &[Codes], |cpu, case| pooling(cpu, case, pool::average))
             .laid_out(Layout::Rows(IMAGE_ROW))
             .within(near)
-            .level(),
+            .raced(),
         Job::new("max_pool_i8", &[Codes], |cpu, case| pooling(cpu, case, pool::max))
             .laid_out(Layout::Rows(IMAGE_ROW))
-            .level(),
+            .raced(),
         Job::new("layer_norm_i8", &[Codes], |cpu, case| {
             let (x, problem, len) = (case.input(0), &case.problem, case.problem.shape[1]);
             let (weight, bias) = (vec![1.1f32; len], vec![0.2; len]);

@@ -1,4 +1,4 @@
-//! The catalogue of jobs: every kernel, with its data, its shape and its targets.
+//! The catalogue of jobs: every kernel, with its data and its shape.
 
 pub mod calibration;
 mod elementwise;

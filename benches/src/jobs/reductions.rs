@@ -24,27 +24,26 @@ pub(super) fn jobs() -> Vec<Job> {
         |problem: &Problem| Tolerance { absolute: 1e-5 * problem.shape[1] as f32, relative: 0.0 };
     let sum = reduction!("sum_f32", sum, Floats, f32 => f32).within(sum_error);
     let mean = reduction!("mean_i8", mean, Codes, i8 => i8).within(|_| Tolerance::WITHIN_ONE);
-    // Targets for the flat, middle and RGB shapes.
     let compared = [
-        (sum, [1.0, 1.2], 1.2, [6.0, 1.7]),
-        (reduction!("max_f32", max, Floats, f32 => f32), [1.0, 1.2], 1.2, [3.5, 2.5]),
-        (reduction!("argmax_f32", argmax, Floats, f32 => u32), [1.3, 1.4], 10.0, [3.5, 2.5]),
-        (reduction!("max_i8", max, Codes, i8 => i8), [1.4, 1.2], 1.7, [5.0, 3.0]),
-        (mean, [1.4, 1.2], 1.7, [5.0, 3.0]),
+        sum,
+        reduction!("max_f32", max, Floats, f32 => f32),
+        reduction!("argmax_f32", argmax, Floats, f32 => u32),
+        reduction!("max_i8", max, Codes, i8 => i8),
+        mean,
     ];
     let others = [
         reduction!("sum_sqr_f32", sum_sqr, Floats, f32 => f32)
             .within(|_| Tolerance::ONE_PERCENT)
-            .level(),
-        reduction!("mean_f32", mean, Floats, f32 => f32).within(|_| Tolerance::ONE_PERCENT).level(),
+            .raced(),
+        reduction!("mean_f32", mean, Floats, f32 => f32).within(|_| Tolerance::ONE_PERCENT).raced(),
         reduction!("product_f32", product, Floats, f32 => f32),
-        reduction!("min_f32", min, Floats, f32 => f32).level(),
-        reduction!("argmin_f32", argmin, Floats, f32 => i64).level(),
+        reduction!("min_f32", min, Floats, f32 => f32).raced(),
+        reduction!("argmin_f32", argmin, Floats, f32 => i64).raced(),
         reduction!("sum_f16", sum, F16, f16 => f32),
         reduction!("max_bf16", max, Bf16, bf16 => f32),
-        reduction!("sum_i8", sum, Codes, i8 => i64).level(),
-        reduction!("argmax_i8", argmax, Codes, i8 => u32).level(),
-        reduction!("sum_i32", sum, Accumulators, i32 => i64).level(),
+        reduction!("sum_i8", sum, Codes, i8 => i64).raced(),
+        reduction!("argmax_i8", argmax, Codes, i8 => u32).raced(),
+        reduction!("sum_i32", sum, Accumulators, i32 => i64).raced(),
         Job::new("mean_rescaled", &[Codes], |cpu, case| {
             let (x, axis) = (case.input(0), axis(case)?);
             let (from, to) = (params(case.problem.a)?, params(case.problem.out)?);
@@ -54,10 +53,10 @@ pub(super) fn jobs() -> Vec<Job> {
     ];
 
     let mut jobs = Vec::new();
-    for (job, flat, middle, rgb) in compared {
-        jobs.push(shaped(&job, "flat", Layout::Flat).aiming_at(flat));
-        jobs.push(shaped(&job, "middle", Layout::Middle).aiming_at([middle; 2]));
-        jobs.push(shaped(&job, "rgb", Layout::Channels(3)).aiming_at(rgb));
+    for job in compared {
+        jobs.push(shaped(&job, "flat", Layout::Flat).raced());
+        jobs.push(shaped(&job, "middle", Layout::Middle).raced());
+        jobs.push(shaped(&job, "rgb", Layout::Channels(3)).raced());
         jobs.push(shaped(&job, "rows", Layout::Rows(49)));
     }
     jobs.extend(others.iter().map(|job| shaped(job, "flat", Layout::Flat)));

@@ -24,12 +24,12 @@ pub(super) fn jobs() -> Vec<Job> {
     jobs.extend(lengths.map(|row| {
         rows("softmax_i8", row, &[Data::Codes], float_table)
             .within(|_| Tolerance::WITHIN_ONE)
-            .aiming_at(if row == 10 { [5.0, 3.5] } else { [2.5, 1.8] })
+            .raced()
     }));
     jobs.extend(lengths.map(|row| {
         rows("softmax_f32", row, &[Data::Floats], float)
             .within(|_| Tolerance { absolute: 1e-9, relative: 1e-3 })
-            .aiming_at(if row == 10 { [2.5; 2] } else { [1.1; 2] })
+            .raced()
     }));
     jobs.extend([10, 1000].map(|row| rows("softmax_integer", row, &[Data::Codes], integer_table)));
     jobs

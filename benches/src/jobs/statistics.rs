@@ -25,17 +25,17 @@ pub(super) fn jobs() -> Vec<Job> {
         // The selection peers return one element, and do not interpolate.
         Job::new("quantile", &[Floats], median)
             .within(|_| Tolerance { absolute: 1e-3, relative: 0.0 })
-            .aiming_at([4.0, 6.0]),
+            .raced(),
         Job::new("mean_std", &[Floats], |cpu, case| {
             let x = case.input::<f32>(0);
             Ok(returning(move || Ok(<[f64; 2]>::from(qstats::mean_std(cpu, x)?))))
         })
         .within(|_| Tolerance::ONE_PERCENT)
-        .aiming_at([0.9, 1.0]),
-        of_pair!(cosine, [Floats, OtherFloats]).level(),
-        of_pair!(kld, [Weights, OtherWeights]).aiming_at([0.5, 5.0]),
+        .raced(),
+        of_pair!(cosine, [Floats, OtherFloats]).raced(),
+        of_pair!(kld, [Weights, OtherWeights]).raced(),
         of_pair!(relative_entropy, [Weights, OtherWeights]),
-        of_pair!(mse, [Floats, OtherFloats]).level(),
+        of_pair!(mse, [Floats, OtherFloats]).raced(),
         of_pair!(sqnr, [Floats, OtherFloats]),
         of_pair!(clip_rate, [Floats, OtherFloats]),
         Job::new("compare", &[Floats, OtherFloats], |cpu, case| {
@@ -54,7 +54,7 @@ pub(super) fn jobs() -> Vec<Job> {
             let x = case.input::<f32>(0);
             Ok(returning(move || Ok([qstats::sparsity(cpu, x)?])))
         })
-        .level(),
+        .raced(),
         Job::new("quantile/relu", &[Relu], median),
         Job::new("quantiles/tails", &[Floats], |cpu, case| {
             let x = case.input::<f32>(0);

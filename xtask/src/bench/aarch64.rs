@@ -21,13 +21,14 @@ pub(super) fn run(sh: &Shell, selects: &dyn Fn(&str) -> bool) -> Result<Vec<Valu
     let mut table = Table::new();
     table.load_preset(presets::ASCII_MARKDOWN);
     table.set_header(["Job", "CPU", "Ours", "XNNPACK", "Ratio", "In cycles", "Target", "Result"]);
-    let mut records = Vec::new();
+    let (mut records, mut against_vectors) = (Vec::new(), Vec::new());
     for job in jobs::all().iter().filter(|job| selects(&job.name)) {
         for cpu in CPUS {
             let (our_run, their_run) =
                 (counter.run(&ours, cpu, &job.steps)?, counter.run(&theirs, cpu, &job.steps)?);
             let agrees = agree(&our_run.output, &their_run.output, job.tolerance);
             let ratio = their_run.instructions as f64 / our_run.instructions as f64;
+            against_vectors.extend(job.has_vector_peer().then_some(ratio));
             let longer = our_run.instructions.max(their_run.instructions);
             let model =
                 |program| cycles::model(sh, &counter.trace(sh, program, cpu, &job.steps)?, cpu);
@@ -57,8 +58,18 @@ pub(super) fn run(sh: &Shell, selects: &dyn Fn(&str) -> bool) -> Result<Vec<Valu
         "\n{}. Counted under QEMU: nothing ran on Arm hardware.\n\n{table}",
         toolchain.version(sh)?
     );
+    print_standing(against_vectors);
     ensure!(records.iter().all(|record| record["agrees"] == true), "outputs differ from XNNPACK's");
     Ok(records)
+}
+
+/// Prints the median of `ratios`, and how many are losses.
+fn print_standing(mut ratios: Vec<f64>) {
+    ratios.sort_by(f64::total_cmp);
+    let Some(last) = ratios.len().checked_sub(1) else { return };
+    let median = ratios[last / 2].midpoint(ratios[last.div_ceil(2)]);
+    let losses = ratios.iter().filter(|&&ratio| ratio < 1.0).count();
+    println!("\nAgainst vector code: median {median:.2}×, and {losses} of {} rows lose.", last + 1);
 }
 
 /// Whether all bytes are near, as `i8` or as `u8`.

@@ -10,6 +10,13 @@ pub(super) struct Job {
     pub(super) tolerance: u8,
 }
 
+impl Job {
+    /// Whether XNNPACK does it in vector code. Its 8-bit softmax is a scalar loop over a table.
+    pub(super) fn has_vector_peer(&self) -> bool {
+        self.name != "softmax_i8"
+    }
+}
+
 pub(super) fn all() -> Vec<Job> {
     let job = |name: &str, steps: Vec<String>, target, tolerance| Job {
         name: name.to_owned(),

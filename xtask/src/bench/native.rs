@@ -22,9 +22,9 @@ pub(super) struct Args {
     #[arg(long, value_parser = ["small", "large"])]
     size: Option<String>,
     /// What to compare with
-    #[arg(long, value_enum, default_value = "peers", conflicts_with = "docs")]
+    #[arg(long, value_enum, default_value = "peers")]
     against: Against,
-    /// Also write the table and chart of docs/performance.md
+    /// Also write the results into docs/performance.md and the README: against peers, or threads
     #[arg(long, conflicts_with_all = ["filter", "size"])]
     docs: bool,
 }
@@ -39,6 +39,8 @@ enum Against {
     Sizes,
     /// Our kernels as a crate outside the workspace builds them
     Downstream,
+    /// Ourselves on one thread, and peers on two, with two threads of our own
+    Threads,
 }
 
 pub(super) fn run(
@@ -47,6 +49,8 @@ pub(super) fn run(
     json: Option<&Path>,
     args: &Args,
 ) -> Result<()> {
+    let has_docs = matches!(args.against, Against::Peers | Against::Threads);
+    ensure!(has_docs || !args.docs, "--docs goes with `--against peers` or `--against threads`");
     let compare = Build::run(cmd!(sh, "cargo build --release -p benches --bin compare"))?
         .binary("compare")?;
     let against = args.against.to_possible_value().context("a hidden value")?;
@@ -66,7 +70,12 @@ pub(super) fn run(
             ensure!(args.backend.is_none(), "the downstream build runs on the detected back end");
             command = command.args(worker(&[downstream(sh)?.display().to_string()])?);
         }
+        Against::Threads => {
+            command = command.args(python_worker(sh)?);
+            command = command.envs([("RAYON_NUM_THREADS", "2"), ("BENCH_THREADS", "2")]);
+        }
         Against::Peers => {
+            command = command.env_remove("BENCH_THREADS");
             let parts = [
                 ("The Rust peers", rust_worker(sh)),
                 ("The Python and C peers", python_worker(sh)),

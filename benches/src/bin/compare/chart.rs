@@ -1,4 +1,4 @@
-//! The chart of the manual: each job's ratio to its fastest peer, as bars from 1×.
+//! The chart of the manual: each row's ratio to its vector peer, as bars from 1×.
 
 use std::path::Path;
 
@@ -16,10 +16,10 @@ const PIXELS_PER_JOB: u32 = 26;
 /// In jobs. The legend has this room above the bars.
 const LEGEND_HEIGHT: f64 = 2.3;
 
-pub(crate) fn draw(rows: &[Row], file: &Path) -> Result<()> {
+pub(crate) fn draw(rows: &[&Row], file: &Path) -> Result<()> {
     // The axis is in doublings, so that a gain and a loss of one factor are equally long.
     let bars: Vec<(&Row, f64)> =
-        rows.iter().filter_map(|row| Some((row, row.ratio(row.main_target()?)?.log2()))).collect();
+        rows.iter().filter_map(|&row| Some((row, row.ratio()?.log2()))).collect();
     let mut jobs: Vec<&str> = bars.iter().map(|(row, _)| row.job.as_str()).collect();
     jobs.dedup();
     let least = bars.iter().fold(-1.0, |least, bar| bar.1.min(least)).floor();

@@ -2,10 +2,12 @@
 
 mod chart;
 mod kernels;
+mod manual;
 mod peers;
 mod race;
 mod report;
 mod search;
+mod threads;
 mod views;
 
 use std::path::PathBuf;
@@ -18,6 +20,7 @@ use clap::{Parser, ValueEnum};
 use gi_intrinsics::{Backend, Cpu};
 
 use crate::peers::Peers;
+use crate::report::Report;
 
 /// Times our kernels beside others. Run it through `cargo xtask bench`.
 #[derive(Parser)]
@@ -49,6 +52,7 @@ enum Against {
     Scalar,
     Sizes,
     Downstream,
+    Threads,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -66,6 +70,10 @@ impl Options {
         jobs::all().into_iter().filter(|job| self.selects(&job.name)).collect()
     }
 
+    fn raced_jobs(&self) -> impl Iterator<Item = Job> {
+        self.jobs().into_iter().filter(|job| job.is_raced)
+    }
+
     fn sizes(&self, job: &Job) -> Vec<usize> {
         let wanted = |size: &usize| match self.size {
             Some(Size::Small) => *size < LARGE,
@@ -81,6 +89,7 @@ fn main() -> Result<()> {
     let cpu = options.backend.map_or_else(|| Ok(Cpu::detect()), Cpu::new)?;
     match options.against {
         Against::Peers => against_peers(cpu, &options),
+        Against::Threads => threads::compare(cpu, &options),
         Against::Scalar => on_one_core(|| views::against_scalar(cpu, &options)),
         Against::Sizes => on_one_core(|| views::across_sizes(cpu, &options)),
         Against::Downstream => on_one_core(|| views::against_downstream(cpu, &options)),
@@ -88,23 +97,23 @@ fn main() -> Result<()> {
 }
 
 fn against_peers(cpu: Cpu, options: &Options) -> Result<()> {
-    let (rows, mut missing) = on_one_core(|| {
+    let mut report = on_one_core(|| {
         let mut peers = Peers::start(&options.worker)?;
-        let mut rows = kernels::measure(cpu, options, &mut peers)?;
-        rows.extend(search::measure(cpu, options)?);
-        Ok((rows, peers.missing()))
+        let kernels = kernels::measure(cpu, options, &mut peers)?;
+        let searches = search::measure(cpu, options)?;
+        Ok(Report { backend: cpu.backend(), kernels, searches, missing: peers.missing() })
     })?;
-    missing.extend(options.missing.iter().cloned());
-    ensure!(!rows.is_empty(), "no job matches `{}`", options.filter);
+    report.missing.extend(options.missing.iter().cloned());
+    ensure!(report.rows().next().is_some(), "no job matches `{}`", options.filter);
 
-    let report = report::Report { backend: cpu.backend(), rows, missing };
-    println!("{}", report.markdown());
+    println!("{}\n\n{}\n\n{}", report.tables(), report.faults(), report.summary());
     if cpu.backend() == Backend::Avx512 {
         eprintln!("Run again with `--backend avx2` to time our AVX2 back end on this CPU.");
     }
     if let Some(file) = &options.json {
         report.write_json(file).with_context(|| format!("cannot write {}", file.display()))?;
     }
+    report.check_agreement()?;
     if options.docs {
         report.write_docs()?;
     }

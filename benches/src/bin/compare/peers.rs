@@ -80,7 +80,7 @@ impl Peers {
         })
     }
 
-    /// The peers that could not run, each with its reason.
+    /// The peers that could not be loaded, each with its reason.
     pub(crate) fn missing(self) -> BTreeSet<String> {
         self.missing
     }
@@ -115,6 +115,7 @@ impl Peers {
                             contender,
                         });
                     }
+                    Entry::Refused { name, refusal } => eprintln!("{name} refuses: {refusal}"),
                     Entry::Missing { name, reason } => {
                         self.missing.insert(format!("{name}: {reason}"));
                     }

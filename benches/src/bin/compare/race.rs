@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use benches::call::{BoxedCall, Contender, Timed};
-use benches::results::{PeerTime, Row, Target};
+use benches::results::{PeerTime, Row};
 
 const ROUNDS: u32 = 24;
 /// A contender that needs more time than this sits out some rounds, evenly spread.
@@ -51,7 +51,7 @@ pub(crate) struct Field<'a> {
 }
 
 impl Field<'_> {
-    pub(crate) fn race(mut self, job: &str, elements: usize, targets: Vec<Target>) -> Result<Row> {
+    pub(crate) fn race(mut self, job: &str, elements: usize) -> Result<Row> {
         let mut limits: Vec<Timed> = self.limits.into_iter().map(Timed::new).collect();
         let mut contenders: Vec<&mut dyn Contender> = vec![&mut self.ours];
         // The limits read our buffers. Last in a round, they would warm the cache for us alone.
@@ -70,7 +70,6 @@ impl Field<'_> {
             peers: peers
                 .map(|(Rival { name, agrees, .. }, &ns)| PeerTime { name, ns, agrees })
                 .collect(),
-            targets,
         })
     }
 }

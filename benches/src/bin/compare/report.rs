@@ -4,78 +4,87 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
-use benches::results::{Row, Target, Verdict, geometric_mean};
+use anyhow::{Context, Result, ensure};
+use benches::results::{Row, Standing};
 use comfy_table::{Table, presets};
 use gi_intrinsics::Backend;
 use serde_json::json;
 use sysinfo::{CpuRefreshKind, RefreshKind, System};
 
-use crate::chart;
-
-/// The part of the manual's page between these lines is replaced.
-const MARKERS: [&str; 2] =
-    ["<!-- Results: written by `cargo xtask bench --docs` -->", "<!-- End of results -->"];
+use crate::{chart, manual};
 
 pub(crate) struct Report {
     pub(crate) backend: Backend,
-    pub(crate) rows: Vec<Row>,
+    pub(crate) kernels: Vec<Row>,
+    pub(crate) searches: Vec<Row>,
+    /// The peers that could not be set up, each with its reason.
     pub(crate) missing: BTreeSet<String>,
 }
 
 impl Report {
-    pub(crate) fn markdown(&self) -> String {
-        let system =
-            System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
-        let processor = system.cpus().first().map_or("Unknown CPU", |cpu| cpu.brand().trim());
-        let mut parts = vec![format!(
-            "{processor}, {} cores, `{}` back end.",
-            system.cpus().len(),
-            self.backend
-        )];
-        for (vector_peers, kind) in [(true, "a vector kernel"), (false, "NumPy or a plain loop")] {
-            parts.extend(geometric_mean(&self.rows, vector_peers).map(|(mean, count)| {
-                format!("Where the fastest peer is {kind}: **{mean:.2}×** its speed, as the geometric mean of {count} rows.")
-            }));
-        }
-        let verdicts: Vec<Verdict> =
-            self.rows.iter().filter_map(|row| Some(row.verdict(row.main_target()?))).collect();
-        let met =
-            verdicts.iter().filter(|verdict| matches!(verdict, Verdict::Met | Verdict::AtLimit));
-        parts.push(format!("{} of {} rows meet their target.", met.count(), verdicts.len()));
-        let (kernels, others): (Vec<&Row>, _) =
-            self.rows.iter().partition(|row| row.main_target().is_some());
-        let per_element = |row: &Row, ns: f64| figure(ns / row.elements as f64);
-        parts.extend(section(
-            "Kernels, in nanoseconds per element, or per product of a matrix product:",
-            &kernels,
-            per_element,
-        ));
-        parts.extend(section("Searches, in milliseconds:", &others, |_, ns| figure(ns / 1e6)));
+    pub(crate) fn rows(&self) -> impl Iterator<Item = &Row> {
+        self.kernels.iter().chain(&self.searches)
+    }
 
-        let disagreeing: BTreeSet<String> = (self.rows.iter())
-            .flat_map(|row| {
-                row.peers.iter().filter(|peer| !peer.agrees).map(move |peer| (row, peer))
-            })
-            .map(|(row, peer)| {
-                format!("{} in `{}` at {}", peer.name, row.job, size_label(row.elements))
-            })
-            .collect();
-        for (heading, items) in
-            [("Outputs that differ from ours", &disagreeing), ("Missing", &self.missing)]
-        {
-            let list: String = items.iter().map(|item| format!("\n- {item}")).collect();
-            parts.push(format!(
-                "{heading}:{}{list}",
-                if items.is_empty() { " none." } else { "\n" }
-            ));
+    /// The kernels whose fastest peer is vector code or, without `vector`, the others.
+    fn kernels_against(&self, vector: bool) -> impl Iterator<Item = &Row> + Clone {
+        self.kernels.iter().filter(move |row| row.has_vector_rival() == vector)
+    }
+
+    pub(crate) fn summary(&self) -> String {
+        let line = |(vector, kind)| {
+            let Standing { rows, median, losses, shortfalls } =
+                Standing::of(self.kernels_against(vector))?;
+            let median = format!("**{}×**", figure(median));
+            Some([kind, rows.to_string(), median, losses.to_string(), shortfalls.to_string()])
+        };
+        let kinds = [(true, "vector code".to_owned()), (false, "scalar code †".to_owned())];
+        let header = ["The fastest peer is", "Rows", "Median", "Losses", "Clear losses"];
+        format!(
+            "{}.\n\n{}",
+            machine(self.backend),
+            table(header, kinds.into_iter().filter_map(line))
+        )
+    }
+
+    pub(crate) fn tables(&self) -> String {
+        let kernels = section(
+            "Kernels, in nanoseconds per element, or per product of a matrix product:",
+            &self.kernels,
+            |row, ns| ns / row.elements as f64,
+        );
+        let searches = section("Searches, in milliseconds:", &self.searches, |_, ns| ns / 1e6);
+        Vec::from_iter(kernels.into_iter().chain(searches)).join("\n\n")
+    }
+
+    /// The peers that took no part in some row.
+    pub(crate) fn faults(&self) -> String {
+        let mut differing = BTreeSet::new();
+        for row in self.rows() {
+            let peers = row.peers.iter().filter(|peer| !peer.agrees);
+            differing.extend(peers.map(|peer| format!("{} in {}", peer.name, label(row))));
         }
-        parts.join("\n\n")
+        let list = |items: &BTreeSet<String>| match items.is_empty() {
+            true => " none.".to_owned(),
+            false => items.iter().map(|item| format!("\n- {item}")).collect(),
+        };
+        format!(
+            "Outputs that differ from ours:{}\n\nMissing:{}",
+            list(&differing),
+            list(&self.missing)
+        )
+    }
+
+    /// Fails if no peer confirms some row: our output may be the wrong one.
+    pub(crate) fn check_agreement(&self) -> Result<()> {
+        let alone = Vec::from_iter(self.rows().filter(|row| row.rival().is_none()).map(label));
+        ensure!(alone.is_empty(), "no peer agrees with us in {}", alone.join(", "));
+        Ok(())
     }
 
     pub(crate) fn write_json(&self, file: &Path) -> Result<()> {
         let mut records = Vec::new();
-        for row in &self.rows {
+        for row in self.rows() {
             records.extend(row.peers.iter().map(|peer| {
                 json!({
                     "job": row.job, "elements": row.elements, "backend": self.backend.to_string(),
@@ -87,44 +96,54 @@ impl Report {
         Ok(fs::write(file, serde_json::to_string_pretty(&records)? + "\n")?)
     }
 
+    /// Writes the manual's tables and chart, and the README's headline.
     pub(crate) fn write_docs(&self) -> Result<()> {
-        let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs");
-        let (page, [start, end]) = (fs::read_to_string(docs.join("performance.md"))?, MARKERS);
-        let (before, rest) =
-            page.split_once(start).context("performance.md lacks its first marker")?;
-        let (_, after) = rest.split_once(end).context("performance.md lacks its second marker")?;
-        chart::draw(&self.rows, &docs.join("performance.svg"))?;
-        let picture =
-            "![Speed of each kernel as a multiple of its fastest peer's](performance.svg)";
-        let page = format!("{before}{start}\n\n{picture}\n\n{}\n\n{end}{after}", self.markdown());
-        Ok(fs::write(docs.join("performance.md"), page)?)
+        ensure!(self.missing.is_empty(), "with peers missing, the figures would flatter us");
+        let against_vectors = Vec::from_iter(self.kernels_against(true));
+        chart::draw(&against_vectors, &manual::path("docs/performance.svg"))?;
+        let picture = "![Speed as a multiple of the fastest vector peer's](performance.svg)";
+        let results = format!("{}\n\n{picture}\n\n{}", self.summary(), self.tables());
+        manual::replace(manual::PAGE, "results", &results)?;
+
+        let Standing { rows, median, losses, shortfalls } =
+            Standing::of(self.kernels_against(true)).context("no vector peer ran")?;
+        let headline = format!(
+            "On one x86 core, the median kernel has **{median:.2}× the speed of its fastest vector \
+             peer**, such as XNNPACK,\noneDNN or OpenCV. Of {rows} [rows](docs/performance.md), \
+             {losses} lose, and {shortfalls} of those clearly."
+        );
+        manual::replace("README.md", "speed", &headline)
     }
 }
 
-fn section(title: &str, rows: &[&Row], time: impl Fn(&Row, f64) -> String) -> Option<String> {
-    let line = |row: &Row, target: Target| {
-        let rival = row.rival(target);
+/// The CPU, and our back end on it.
+pub(crate) fn machine(backend: Backend) -> String {
+    let cpus = RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing());
+    let system = System::new_with_specifics(cpus);
+    let processor = system.cpus().first().map_or("Unknown CPU", |cpu| cpu.brand().trim());
+    format!("{processor}, {} cores, `{backend}` back end", system.cpus().len())
+}
+
+fn label(row: &Row) -> String {
+    format!("`{}` at {}", row.job, size_label(row.elements))
+}
+
+/// A table of `rows`, whose times are in the unit of `time`.
+fn section(title: &str, rows: &[Row], time: impl Fn(&Row, f64) -> f64) -> Option<String> {
+    let line = |row: &Row| {
+        let scalar = if row.has_vector_rival() { "" } else { "†" };
+        let bold = if row.falls_short() { "**" } else { "" };
         [
             format!("`{}`", row.job),
             size_label(row.elements),
-            time(row, row.ours_ns),
-            time(row, row.limit_ns),
-            rival.map_or(target.peer.unwrap_or_default(), |peer| &peer.name).to_owned(),
-            rival.map(|peer| time(row, peer.ns)).unwrap_or_default(),
-            row.ratio(target).map(|ratio| format!("{}×", figure(ratio))).unwrap_or_default(),
-            format!("{}×", (target.ratio * 100.0).round() / 100.0),
-            match row.verdict(target) {
-                Verdict::Met => "met",
-                Verdict::AtLimit => "met: at the limit",
-                Verdict::Missed => "**missed**",
-                Verdict::NoPeer => "no peer ran",
-            }
-            .to_owned(),
+            figure(time(row, row.ours_ns)),
+            figure(time(row, row.limit_ns)),
+            row.rival().map_or("none agrees".into(), |peer| format!("{}{scalar}", peer.name)),
+            row.ratio().map(|ratio| format!("{bold}{}×{bold}", figure(ratio))).unwrap_or_default(),
         ]
     };
-    let lines = rows.iter().flat_map(|row| row.targets.iter().map(|&target| line(row, target)));
-    let header = ["Job", "Size", "Ours", "Limit", "Peer", "Its time", "Ratio", "Target", "Result"];
-    (!rows.is_empty()).then(|| format!("{title}\n\n{}", table(header, lines)))
+    let header = ["Job", "Size", "Ours", "Limit", "Peer", "Ratio"];
+    (!rows.is_empty()).then(|| format!("{title}\n\n{}", table(header, rows.iter().map(line))))
 }
 
 pub(crate) fn table<const N: usize>(

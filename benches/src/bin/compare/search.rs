@@ -4,7 +4,7 @@ use anyhow::Result;
 use benches::call::Timed;
 use benches::jobs::calibration::{counts_of, kl_search, literal_kl_search};
 use benches::limit::reads;
-use benches::results::{Row, Target};
+use benches::results::Row;
 use gi_intrinsics::Cpu;
 
 use crate::Options;
@@ -23,11 +23,11 @@ pub(crate) fn measure(cpu: Cpu, options: &Options) -> Result<Vec<Row>> {
         searches.push(row(cpu, &name, &counts_of(&tensor)?)?);
     }
     // Of an even number of tensors, the lower of the middle two.
-    let median = ranked(&searches, (searches.len() - 1) / 2, MEDIAN, 800.0);
+    let median = ranked(&searches, (searches.len() - 1) / 2, MEDIAN);
     for (name, counts) in testkit::reference::hard_histograms() {
         searches.push(row(cpu, name, &counts)?);
     }
-    Ok(vec![median, ranked(&searches, 0, WORST, 100.0)])
+    Ok(vec![median, ranked(&searches, 0, WORST)])
 }
 
 /// Races our search and the literal one.
@@ -37,7 +37,7 @@ fn row(cpu: Cpu, name: &str, counts: &[f64]) -> Result<Row> {
     let agrees = literal.first_output()? == ours.first_output()?;
     let rivals = vec![Rival { name: LITERAL.to_owned(), agrees, contender: Box::new(literal) }];
     let field = Field { ours, limits: reads(&[bytemuck::cast_slice(counts)]), rivals };
-    let row = field.race(name, counts.len(), Vec::new())?;
+    let row = field.race(name, counts.len())?;
     eprintln!(
         "{MEDIAN} on {name}: {:.1} µs, {:.0}× the literal one",
         row.ours_ns / 1e3,
@@ -51,9 +51,8 @@ fn lead(row: &Row) -> f64 {
 }
 
 /// The search at `place`, lowest lead first, as the row of `job`.
-fn ranked(searches: &[Row], place: usize, job: &str, ratio: f64) -> Row {
+fn ranked(searches: &[Row], place: usize, job: &str) -> Row {
     let mut searches = Vec::from_iter(searches);
     searches.sort_by(|a, b| lead(a).total_cmp(&lead(b)));
-    let targets = vec![Target { peer: Some(LITERAL), ratio }];
-    Row { job: job.to_owned(), targets, ..searches[place].clone() }
+    Row { job: job.to_owned(), ..searches[place].clone() }
 }

@@ -2,7 +2,6 @@
 
 use anyhow::{Context, Result};
 use benches::data::{Gaussians, LARGE};
-use benches::results::Target;
 use gi_intrinsics::{Backend, Cpu};
 
 use crate::peers::Peers;
@@ -81,12 +80,10 @@ pub(crate) fn across_sizes(cpu: Cpu, options: &Options) -> Result<()> {
 pub(crate) fn against_downstream(cpu: Cpu, options: &Options) -> Result<()> {
     let (mut peers, mut gaussians) = (Peers::start(&options.worker)?, Gaussians::default());
     let mut lines = Vec::new();
-    for job in options.jobs() {
-        for size in options.sizes(&job).into_iter().filter(|&size| !job.targets(size).is_empty()) {
-            let row =
-                kernels::row(cpu, &job, &job.case(gaussians.of(size)), Vec::new(), &mut peers)?;
-            let any = Target { peer: None, ratio: 1.0 };
-            let downstream = row.rival(any).context("the downstream build gave another result")?.ns;
+    for job in options.raced_jobs() {
+        for size in options.sizes(&job) {
+            let row = kernels::row(cpu, &job, &job.case(gaussians.of(size)), &mut peers)?;
+            let downstream = row.rival().context("the downstream build gave another result")?.ns;
             let [ours, theirs] =
                 [row.ours_ns, downstream].map(|ns| figure(ns / row.elements as f64));
             let met = verdict(downstream <= MOST_DOWNSTREAM * row.ours_ns);
