@@ -97,6 +97,9 @@ pub enum Error {
     /// The layout has no blocks of this length.
     #[error("blocks of {0} elements do not fit the layout")]
     BlockLen(usize),
+    /// MXFP4 was given where a format needs scales that can be chosen freely.
+    #[error("the scales of MXFP4 are powers of two, which only `quantize` chooses")]
+    FixedScales,
     /// A bias is not finite, or does not fit `i32` at its scale. A larger weight scale makes room.
     #[error("bias {index} is not finite, or too large for its scale")]
     Bias {

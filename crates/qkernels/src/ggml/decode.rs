@@ -2,7 +2,9 @@
 
 use gi_intrinsics::{Cpu, Kernel, Simd, Vector, f16};
 
+use super::codes::Restore;
 use super::format::{BLOCK, E2M1, Format};
+use super::layout::Layout;
 use crate::{Error, Float, elementwise::GRAIN, error::check_len};
 
 /// Each code's value times its block's scale, in `f32` as ggml computes it, rounded to `F`.
@@ -16,12 +18,13 @@ pub fn dequantize<F: Float>(
     out: &mut [F],
 ) -> Result<(), Error> {
     check_len(format.bytes_for(out.len())?, x.len())?;
+    let layout = if format.is_simple() { None } else { Some(Layout::of(format)?) };
     cpu.for_each_part(out, GRAIN, |start, out| {
-        cpu.run(Decode {
-            x: &x[start / BLOCK * format.block_bytes()..],
-            format,
-            out: out.as_chunks_mut().0,
-        });
+        let x = &x[start / format.block_len() * format.block_bytes()..];
+        match layout {
+            None => cpu.run(Decode { x, format, out: out.as_chunks_mut().0 }),
+            Some(layout) => cpu.run(Restore { blocks: x, layout, out }),
+        }
     });
     Ok(())
 }

@@ -5,6 +5,7 @@
 use gi_intrinsics::{Cpu, IntLane, Kernel, Simd, Vector, f16};
 
 use super::format::{BLOCK, E2M1, Format};
+use super::search::search;
 use crate::{
     Error, Float,
     elementwise::{GRAIN, quarters},
@@ -18,10 +19,11 @@ const BLOCKS: usize = 16;
 
 type Batch = [f32; BLOCKS * BLOCK];
 
-/// Writes a block of `format` for every 32 elements.
+/// Writes blocks of `format`.
 ///
 /// Q8_0 and Q4_0 have the bytes that ggml's reference code gives on x86. So a scale beyond 65504
-/// is stored as infinite, and one below 2⁻²⁵ as zero.
+/// is stored as infinite, and one below 2⁻²⁵ as zero. The formats after MXFP4 get the scales that
+/// [`search`] finds when all weights count alike.
 ///
 /// A block that holds a NaN or an infinity gets a NaN scale (`0x7e00`, or `0xff` in MXFP4) and zero
 /// bytes for its codes, and reads back as NaN throughout. ggml itself knows no NaN in MXFP4, and
@@ -31,6 +33,9 @@ type Batch = [f32; BLOCKS * BLOCK];
 /// Those of [`Format::bytes_for`] for `x`, and [`Error::Length`] unless `out` has that many bytes.
 pub fn quantize<F: Float>(cpu: Cpu, x: &[F], format: Format, out: &mut [u8]) -> Result<(), Error> {
     check_len(format.bytes_for(x.len())?, out.len())?;
+    if !format.is_simple() {
+        return search(cpu, x, &[], format, out);
+    }
     let bytes = format.block_bytes();
     cpu.for_each_part(out, GRAIN / BLOCK * bytes, |start, mut out| {
         let mut x = &x[start / bytes * BLOCK..][..out.len() / bytes * BLOCK];
@@ -49,13 +54,13 @@ pub fn quantize<F: Float>(cpu: Cpu, x: &[F], format: Format, out: &mut [u8]) -> 
     Ok(())
 }
 
-/// Writes as many blocks as `out` has room for.
+/// Writes as many blocks of a simple format as `out` has room for.
 #[inline]
 fn encode(cpu: Cpu, x: &[Batch], format: Format, out: &mut [u8]) {
     match format {
         Format::Q8_0 => cpu.run(Encode::<{ Format::Q8_0 as u8 }> { x, out }),
         Format::Q4_0 => cpu.run(Encode::<{ Format::Q4_0 as u8 }> { x, out }),
-        Format::Mxfp4 => cpu.run(Encode::<{ Format::Mxfp4 as u8 }> { x, out }),
+        _ => cpu.run(Encode::<{ Format::Mxfp4 as u8 }> { x, out }),
     }
 }
 

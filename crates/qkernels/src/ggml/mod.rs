@@ -1,4 +1,7 @@
-//! Blocks of 32 weights with a scale each, as ggml and GGUF files store them.
+//! Blocks of weights with their scales, as ggml and GGUF files store them.
+//!
+//! [`quantize`] and [`dequantize`] go both ways. For less error, [`search`] weighs the weights.
+//! To round them by rules of your own, read the [`steps`] that it chose, and [`recode`].
 //!
 //! ```
 //! use qkernels::{Cpu, ggml};
@@ -14,10 +17,18 @@
 //! # Ok::<(), qkernels::Error>(())
 //! ```
 
+mod codes;
 mod decode;
 mod encode;
 mod format;
+mod header;
+mod layout;
+mod search;
+mod trial;
 
+pub use codes::recode;
 pub use decode::dequantize;
 pub use encode::quantize;
 pub use format::Format;
+pub use header::steps;
+pub use search::search;

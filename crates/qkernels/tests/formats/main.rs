@@ -2,6 +2,7 @@
 
 mod fp8;
 mod ggml;
+mod ggml_search;
 mod int16;
 mod int4;
 
