@@ -38,4 +38,4 @@ pub use gi_intrinsics::{Backend, Cpu, Error as CpuError, bf16, f16};
 pub use histogram::{FirstBin, Histogram, KlThreshold, kl_search, rebin};
 pub use meter::{Meter, Reading};
 pub use method::Method;
-pub use qkernels::{Axis, Float, Grid, Range, Rounding};
+pub use qkernels::{Axis, Float, Grid, Levels, Range, Rounding, Step};

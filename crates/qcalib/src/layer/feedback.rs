@@ -16,7 +16,17 @@ use crate::Error;
 /// With fewer rows, the covariances are mostly chance.
 const FEWEST_ROWS: u64 = 256;
 
+/// What is added to the Hessian's diagonal.
+#[derive(Clone, Copy)]
+pub(super) struct Added {
+    /// A share of each element itself.
+    pub(super) own: f32,
+    /// A share of their mean, which is positive.
+    pub(super) common: f32,
+}
+
 /// A set of inputs that are rounded together.
+#[derive(Clone, Debug)]
 pub(super) struct Feedback {
     /// The inputs, in the order of rounding.
     pub(super) order: Vec<usize>,
@@ -36,7 +46,7 @@ impl Feedback {
         cpu: Cpu,
         hessian: &Hessian,
         centred: bool,
-        damping: f32,
+        damping: Added,
     ) -> Result<(Vec<Self>, Vec<f32>), Error> {
         let (offsets, share) = (hessian.offsets(), hessian.share());
         let mean = if centred { vec![0.0; hessian.inputs] } else { hessian.mean() };
@@ -69,10 +79,10 @@ impl Feedback {
             }
             let (last, inverse) = (size - 1, typical.recip());
             let mut root = Triangle::from_fn(size, |i, j| {
-                let damped = if i == j { damping } else { 0.0 };
-                element(block, first, order[last - i], order[last - j]) * inverse + damped
+                let value = element(block, first, order[last - i], order[last - j]) * inverse;
+                if i == j { value + value * damping.own + damping.common } else { value }
             });
-            root.factor(cpu, damping);
+            root.factor(cpu, damping.common);
             let pivots: Vec<f32> = (0..size).rev().map(|i| root.get(i, i)).collect();
             let shares = Triangle::from_fn(size, |i, j| {
                 shorten_one(root.get(last - j, last - i) / pivots[j])
@@ -80,7 +90,7 @@ impl Feedback {
             let costs = pivots.iter().map(|pivot| pivot * pivot * typical).collect();
             Self { order, costs, shares: Some(shares) }
         };
-        let importance = powers.iter().map(|power| power / typical + damping).collect();
+        let importance = powers.iter().map(|power| power / typical + damping.common).collect();
         Ok((blocks().map(of_block).collect(), importance))
     }
 }

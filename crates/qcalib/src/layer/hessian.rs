@@ -98,6 +98,14 @@ impl Hessian {
         })
     }
 
+    /// The mean square of each input; zeros if there were no rows.
+    pub fn powers(&self) -> Vec<f32> {
+        let power = |(input, mean): (usize, f32)| {
+            self.covariance(input, input).unwrap_or_default().abs() + mean * mean
+        };
+        self.mean().into_iter().enumerate().map(power).collect()
+    }
+
     /// The weight of one row.
     pub(super) fn share(&self) -> f32 {
         (self.rows.max(1) as f32).recip()

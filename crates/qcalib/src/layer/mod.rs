@@ -7,6 +7,8 @@
 //! | spread huge values over a block of channels | [`Rotation`] |
 //! | learn how the inputs vary together | [`Hessian`] |
 //! | round weights, to nearest or against that Hessian | [`Rounder`] |
+//! | do so in a format with scales and levels of its own | [`Compensation`] |
+//! | learn what that costs on other inputs | [`output_noise()`] |
 //! | cancel the mean of the error | [`bias_correction`] |
 //!
 //! Every result has the same bits on every back end.
@@ -30,10 +32,14 @@
 //! ```
 
 mod bias;
+mod compensation;
 mod feedback;
 mod hessian;
 mod moments;
 mod noise;
+mod on_grid;
+mod on_levels;
+mod output_noise;
 mod pairs;
 mod panel;
 mod product;
@@ -48,8 +54,10 @@ mod triangle;
 mod weights;
 
 pub use bias::bias_correction;
+pub use compensation::{Compensation, Damping, Lattice};
 pub use hessian::Hessian;
 pub use moments::Moments;
+pub use output_noise::output_noise;
 pub use rotation::Rotation;
 pub use rounded::Rounded;
 pub use rounder::Rounder;

@@ -7,6 +7,9 @@ use super::panel::{Row, WIDTH};
 /// The rows of the result that are computed together.
 pub(super) const TILE: usize = 4;
 
+/// So many rows of each factor, and a tile of the result, fit the first-level cache.
+const PIECE: usize = 64;
+
 /// Below this, the product of two values could be subnormal, and so inexact.
 const NEGLIGIBLE: f32 = 1e-18;
 
@@ -35,12 +38,19 @@ pub(super) struct Product<'a> {
 impl Product<'_> {
     /// Adds it to `out`. Both factors have been [shortened](shorten).
     pub(super) fn add(self, cpu: Cpu) {
-        cpu.run(Update::<false>(self));
+        self.in_pieces::<false>(cpu);
     }
 
     /// Subtracts it from `out`, rounding each term first.
     pub(super) fn subtract(self, cpu: Cpu) {
-        cpu.run(Update::<true>(self));
+        self.in_pieces::<true>(cpu);
+    }
+
+    fn in_pieces<const SUBTRACT: bool>(self, cpu: Cpu) {
+        let Self { out, left, first, right } = self;
+        for (left, right) in left.chunks(PIECE).zip(right.chunks(PIECE)) {
+            cpu.run(Update::<SUBTRACT>(Product { out, left, first, right }));
+        }
     }
 }
 

@@ -5,14 +5,15 @@ use core::ops::Range;
 
 use gi_intrinsics::{Cpu, Kernel, Simd, Vector};
 
-use super::feedback::Feedback;
+use super::feedback::{Added, Feedback};
 use super::hessian::Hessian;
 use super::moments::non_finite;
+use super::on_grid::OnGrid;
 use super::pairs::partners;
 use super::panel::{Row, WIDTH};
 use super::rounded::Rounded;
 use super::scales::ChooseSteps;
-use super::sweep::Sweep;
+use super::sweep::sweep;
 use super::weights::{Weights, for_each_run, panels};
 use crate::{Error, Grid};
 
@@ -23,6 +24,7 @@ pub struct Rounder {
     pub(super) block: usize,
     pub(super) positions: Option<usize>,
     search: bool,
+    importance: Vec<f32>,
     least_scales: Vec<f32>,
     pub(super) centred: bool,
     damping: f32,
@@ -31,8 +33,16 @@ pub struct Rounder {
 impl Rounder {
     /// For a grid of up to 16 bits. Ties go to the even code.
     pub fn new(grid: Grid) -> Self {
-        let (block, positions, least_scales) = (usize::MAX, None, Vec::new());
-        Self { grid, block, positions, search: false, least_scales, centred: false, damping: 0.02 }
+        Self {
+            grid,
+            block: usize::MAX,
+            positions: None,
+            search: false,
+            importance: Vec::new(),
+            least_scales: Vec::new(),
+            centred: false,
+            damping: 0.02,
+        }
     }
 
     /// Gives each run of `inputs` weights (at least 1) of an output a scale of its own.
@@ -45,6 +55,13 @@ impl Rounder {
     #[must_use]
     pub fn search(self, search: bool) -> Self {
         Self { search, ..self }
+    }
+
+    /// What a squared error in each input's weight counts for when [`nearest`](Self::nearest)
+    /// searches. By default, and if this is empty, all count alike.
+    #[must_use]
+    pub fn importance(self, importance: Vec<f32>) -> Self {
+        Self { importance, ..self }
     }
 
     /// Keeps the sum of each adjacent pair of codes from −128 to 128. Without VNNI, x86 adds two
@@ -86,8 +103,10 @@ impl Rounder {
         Q: Copy + TryFrom<i32>,
     {
         let (mut out, inputs) = (self.start(weights)?, weights.inputs());
-        let (feedback, importance) = ([Feedback::none(inputs)], vec![1.0; inputs]);
-        self.round(cpu, weights, 0..weights.outputs(), &feedback, &importance, &mut out)?;
+        let (feedback, alike) = ([Feedback::none(inputs)], vec![1.0; inputs]);
+        let importance = if self.importance.is_empty() { &alike } else { &self.importance };
+        Error::check_length(inputs, importance.len())?;
+        self.round(cpu, weights, 0..weights.outputs(), &feedback, importance, &mut out)?;
         Ok(out)
     }
 
@@ -113,7 +132,8 @@ impl Rounder {
             if hessian.inputs != weights.inputs() {
                 return Err(Error::Channels { expected: weights.inputs(), found: hessian.inputs });
             }
-            let (feedback, importance) = Feedback::of(cpu, hessian, self.centred, self.damping)?;
+            let damping = Added { own: 0.0, common: self.damping };
+            let (feedback, importance) = Feedback::of(cpu, hessian, self.centred, damping)?;
             self.round(cpu, weights, first..first + group_len, &feedback, &importance, &mut out)?;
         }
         Ok(out)
@@ -191,12 +211,13 @@ impl Rounder {
                 codes.fill(Row::ZERO);
             }
             let (noise, steps) = (Row::ZERO, &steps[..]);
-            let mut sweep =
-                Sweep { weights: &panel, grid, steps, block, partners, codes: &mut codes, noise };
-            feedback.iter().for_each(|feedback| sweep.run(cpu, feedback, &mut errors));
+            let mut on_grid = OnGrid { grid, steps, block, partners, codes: &mut codes, noise };
+            for feedback in feedback {
+                sweep(cpu, &panel, feedback, &mut on_grid, &mut errors);
+            }
 
             for (lane, output) in outputs.clone().enumerate() {
-                out.noise += f64::from(sweep.noise[lane]);
+                out.noise += f64::from(on_grid.noise[lane]);
                 for (at, steps) in (output * steps.len()..).zip(steps) {
                     out.scales[at] = steps.scale[lane];
                     out.zero_points[at] = narrow(steps.zero_point[lane] as i32);

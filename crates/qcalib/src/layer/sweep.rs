@@ -2,43 +2,52 @@
 
 use alloc::vec::Vec;
 
-use gi_intrinsics::{Cpu, Kernel, Simd};
+use gi_intrinsics::{Cpu, Kernel, Simd, Vector};
 
 use super::feedback::Feedback;
-use super::pairs::PAIR_BOUND;
-use super::panel::{Row, WIDTH, nearest};
+use super::panel::{Row, WIDTH};
 use super::product::{Product, TILE, shorten};
-use super::scales::Steps;
-use crate::Grid;
 
-pub(super) struct Sweep<'a> {
-    pub(super) weights: &'a [Row],
-    pub(super) grid: Grid,
-    /// One for each `block` inputs.
-    pub(super) steps: &'a [Steps],
-    pub(super) block: usize,
-    /// Empty if pairs are free.
-    pub(super) partners: &'a [[usize; 2]],
-    /// Zeros at first, with one more row than there are inputs.
-    pub(super) codes: &'a mut [Row],
-    /// The expected squared error of each output so far.
-    pub(super) noise: Row,
+/// The values that a panel's weights can become. It keeps what it chose.
+pub(super) trait Snap {
+    /// The nearest such value to each `target`, which is for that input and the outputs from `lane`
+    /// on. A squared residual there counts for `cost`.
+    fn snap<S: Simd>(
+        &mut self,
+        input: usize,
+        lane: usize,
+        target: Vector<f32, S>,
+        cost: f32,
+    ) -> Vector<f32, S>;
 }
 
-impl Sweep<'_> {
-    /// Rounds the inputs of `feedback`. `errors` is scratch space.
-    pub(super) fn run(&mut self, cpu: Cpu, feedback: &Feedback, errors: &mut Vec<Row>) {
-        errors.clear();
-        for top in (0..feedback.order.len()).step_by(TILE) {
-            let mut owed = [Row::ZERO; TILE];
-            let shares = feedback.shares.as_ref().map(|shares| &shares.panels[top / WIDTH]);
+/// Rounds the inputs of `feedback`. `errors` is scratch space.
+pub(super) fn sweep(
+    cpu: Cpu,
+    weights: &[Row],
+    feedback: &Feedback,
+    values: &mut impl Snap,
+    errors: &mut Vec<Row>,
+) {
+    errors.clear();
+    let steps = feedback.order.len();
+    for start in (0..steps).step_by(WIDTH) {
+        let mut owed = [Row::ZERO; WIDTH];
+        let owed = &mut owed[..WIDTH.min(steps - start).next_multiple_of(TILE)];
+        let shares = feedback.shares.as_ref().map(|shares| &shares.panels[start / WIDTH]);
+        // What all earlier bands pass on is one large product, which the cache serves better.
+        if let Some(shares) = shares {
+            Product { out: owed, left: &shares[..start], first: 0, right: errors }.add(cpu);
+        }
+        for (first, owed) in (0..).step_by(TILE).zip(owed.as_chunks_mut().0) {
+            let top = start + first;
             if let Some(shares) = shares {
-                let (left, first) = (&shares[..top], top % WIDTH);
-                Product { out: &mut owed, left, first, right: errors }.add(cpu);
+                let (left, right) = (&shares[start..top], &errors[start..]);
+                Product { out: owed, left, first, right }.add(cpu);
             }
-            cpu.run(RoundTile { sweep: self, feedback, top, owed: &mut owed });
+            cpu.run(RoundTile { weights, feedback, values, top, owed });
             if shares.is_some() {
-                errors.extend_from_slice(&owed);
+                errors.extend_from_slice(owed);
             }
         }
     }
@@ -46,23 +55,21 @@ impl Sweep<'_> {
 
 /// Rounds the steps from `top` on. `owed` comes with what earlier tiles pass on to each, and
 /// leaves with its error.
-struct RoundTile<'a, 'b> {
-    sweep: &'a mut Sweep<'b>,
+struct RoundTile<'a, V> {
+    weights: &'a [Row],
     feedback: &'a Feedback,
+    values: &'a mut V,
     top: usize,
     owed: &'a mut [Row; TILE],
 }
 
-impl Kernel for RoundTile<'_, '_> {
+impl<V: Snap> Kernel for RoundTile<'_, V> {
     type Output = ();
 
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        let Self { sweep, feedback, top, owed } = self;
-        let (least, greatest) = (sweep.grid.least() as f32, sweep.grid.greatest() as f32);
+        let Self { weights, feedback, values, top, owed } = self;
         for (i, &input) in feedback.order[top..].iter().take(TILE).enumerate() {
-            let (steps, weights) = (&sweep.steps[input / sweep.block], &sweep.weights[input]);
-            let (cost, partners) = (feedback.costs[top + i], sweep.partners.get(input));
             let mut shares = [0.0; TILE];
             if let Some(all) = &feedback.shares {
                 for earlier in 0..i {
@@ -70,27 +77,12 @@ impl Kernel for RoundTile<'_, '_> {
                 }
             }
             for lane in (0..WIDTH).step_by(simd.lanes::<f32>()) {
-                let weight = simd.load(&weights[..], lane);
+                let weight = simd.load(&weights[input][..], lane);
                 let mut target = simd.load(&owed[i][..], lane);
                 for earlier in 0..i {
                     target += simd.splat(shares[earlier]) * simd.load(&owed[earlier][..], lane);
                 }
-                target += weight;
-                let zero_point = simd.load(&steps.zero_point[..], lane);
-                let mut low = simd.splat(least) - zero_point;
-                let mut high = simd.splat(greatest) - zero_point;
-                if let Some(&[first, second]) = partners {
-                    let first = simd.load(&sweep.codes[first][..], lane);
-                    let second = simd.load(&sweep.codes[second][..], lane);
-                    low = low.max(simd.splat(-PAIR_BOUND) - first.min(second));
-                    high = high.min(simd.splat(PAIR_BOUND) - first.max(second));
-                }
-                let scale = simd.load(&steps.scale[..], lane);
-                let code = nearest(target / scale, low, high);
-                (code + zero_point).store(&mut sweep.codes[input][..], lane);
-                let (restored, noise) = (code * scale, simd.load(&sweep.noise[..], lane));
-                let residual = target - restored;
-                (noise + residual * residual * simd.splat(cost)).store(&mut sweep.noise[..], lane);
+                let restored = values.snap(input, lane, target + weight, feedback.costs[top + i]);
                 shorten(weight - restored).store(&mut owed[i][..], lane);
             }
         }

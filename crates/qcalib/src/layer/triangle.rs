@@ -43,47 +43,73 @@ impl Triangle {
 
     /// Adds XᵀX, for X in panels of `depth` shortened rows each.
     pub(super) fn add_square(&mut self, cpu: Cpu, x: &[Row], depth: usize) {
-        /// A piece of each factor and a tile of the result fit the first-level cache.
-        const PIECE: usize = 64;
-        for (panel, right) in self.panels.iter_mut().zip(x.chunks(depth)) {
-            for (out, left) in panel.chunks_mut(WIDTH).zip(x.chunks(depth)) {
-                for (left, right) in left.chunks(PIECE).zip(right.chunks(PIECE)) {
+        cpu.for_each_part(&mut self.panels, 1, |start, panels| {
+            for (panel, right) in panels.iter_mut().zip(x.chunks(depth).skip(start)) {
+                for (out, left) in panel.chunks_mut(WIDTH).zip(x.chunks(depth)) {
                     Product { out, left, first: 0, right }.add(cpu);
                 }
             }
-        }
+        });
     }
 
     /// Replaces a symmetric matrix by the R of RᵀR (Cholesky). A pivot that rounding has pushed
     /// under `least_pivot` is raised to it, so this cannot fail.
     pub(super) fn factor(&mut self, cpu: Cpu, least_pivot: f32) {
         for index in 0..self.panels.len() {
-            let (earlier, rest) = self.panels.split_at_mut(index);
-            let panel = &mut rest[0];
-            for top in (0..panel.len()).step_by(TILE) {
-                let (done, rest) = panel.split_at_mut(top);
-                let (out, first) = (&mut rest[..TILE], top % WIDTH);
-                let other = earlier.get(top / WIDTH);
-                let left = other.map_or(&*done, |other| &other[..top]);
-                Product { out, left, first, right: done }.subtract(cpu);
-                for i in 0..TILE {
-                    let above = |out: &[Row], row: usize| match other {
-                        Some(other) => other[top + row][first + i],
-                        None => out[row][first + i],
-                    };
-                    for row in 0..i {
-                        let (factor, source) = (above(out, row), out[row]);
-                        out[i].iter_mut().zip(*source).for_each(|(x, y)| *x -= factor * y);
-                    }
-                    if other.is_none() {
-                        out[i][..first + i].fill(0.0);
-                        out[i][first + i] = out[i][first + i].max(least_pivot);
-                    }
-                    let root = if other.is_none() { libm::sqrtf } else { core::convert::identity };
-                    let inverse = root(above(out, i)).recip();
-                    out[i].iter_mut().for_each(|x| *x *= inverse);
+            let (done, later) = self.panels.split_at_mut(index + 1);
+            let (diagonal, start) = (&mut done[index], index * WIDTH);
+            factor_band(cpu, diagonal, start, Pivots::Own { least: least_pivot });
+            cpu.for_each_part(later, 1, |_, panels| {
+                for panel in panels {
+                    factor_band(cpu, panel, start, Pivots::In(diagonal));
                 }
+            });
+        }
+    }
+}
+
+/// Where a band of rows meets the diagonal.
+#[derive(Clone, Copy)]
+enum Pivots<'a> {
+    /// In the panel that is being factored.
+    Own { least: f32 },
+    /// In an earlier one, which is finished.
+    In(&'a [Row]),
+}
+
+impl<'a> Pivots<'a> {
+    /// The rows from `start` on of that panel, given those of the one that is being factored.
+    fn rows(self, start: usize, own: &'a [Row]) -> &'a [Row] {
+        if let Self::In(panel) = self { &panel[start..][..own.len()] } else { own }
+    }
+}
+
+/// Factors up to 64 rows of a panel from `start` on. Those above them are finished.
+fn factor_band(cpu: Cpu, panel: &mut [Row], start: usize, pivots: Pivots) {
+    let end = panel.len().min(start + WIDTH);
+    let (above, band) = panel[..end].split_at_mut(start);
+    Product { out: band, left: pivots.rows(0, above), first: 0, right: above }.subtract(cpu);
+    for first in (0..band.len()).step_by(TILE) {
+        let (done, rest) = band.split_at_mut(first);
+        let out = &mut rest[..TILE];
+        Product { out, left: pivots.rows(start, done), first, right: done }.subtract(cpu);
+        for i in 0..TILE {
+            let column = first + i;
+            let in_column = |out: &[Row], row: usize| pivots.rows(start + first, out)[row][column];
+            for row in 0..i {
+                let (factor, source) = (in_column(out, row), out[row]);
+                out[i].iter_mut().zip(*source).for_each(|(x, y)| *x -= factor * y);
             }
+            let root = match pivots {
+                Pivots::Own { least } => {
+                    out[i][..column].fill(0.0);
+                    out[i][column] = out[i][column].max(least);
+                    libm::sqrtf(out[i][column])
+                }
+                Pivots::In(_) => in_column(out, i),
+            };
+            let inverse = root.recip();
+            out[i].iter_mut().for_each(|x| *x *= inverse);
         }
     }
 }

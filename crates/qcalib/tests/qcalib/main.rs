@@ -3,6 +3,7 @@
 mod channels;
 mod collector;
 mod common;
+mod compensation;
 mod distribution;
 mod faults;
 mod histogram;

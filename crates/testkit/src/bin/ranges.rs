@@ -6,12 +6,14 @@
 use anyhow::Result;
 use gi_intrinsics::{Cpu, bf16, f16};
 use qcalib::layer::{
-    Hessian, InputScale, Moments, Rotation, Rounder, Smoother, Weights, bias_correction,
+    Compensation, Damping, Hessian, InputScale, Lattice, Moments, Rotation, Rounder, Smoother,
+    Weights, bias_correction,
 };
 use qcalib::{
     Axis, ChannelCollector, Collector, Filter, FirstBin, Float, Grid, Histogram, Meter, Method,
-    Range, Rounding,
+    Range, Rounding, Step,
 };
+use qkernels::ggml::{self, Format};
 
 const METHODS: [Method; 4] = [Method::MSE, Method::MIN_MAX, Method::KL, Method::PERCENTILE];
 /// Few, since each costs a search under emulation.
@@ -31,7 +33,8 @@ fn main() -> Result<()> {
             x.iter().map(|&x| bf16::from_f32(x).clamp(bf16::MIN, bf16::MAX)).collect();
         calibrate(cpu, &halves, &[])?;
     }
-    round_a_layer(cpu)
+    round_a_layer(cpu)?;
+    round_to_blocks(cpu)
 }
 
 /// Prints the smoothing factors, codes and bias of a made-up layer.
@@ -50,6 +53,26 @@ fn round_a_layer(cpu: Cpu) -> Result<()> {
     let bias = bias_correction(cpu, weights, &rounded.restore(), &hessian[0].mean())?;
     let rotated = Rotation::new(inputs / 2)?.rotate_weights(cpu, weights)?;
     println!("layer\n  {:?}\n  {rounded:?}\n  {bias:?}\n  {rotated:?}", smoother.choose(cpu));
+    Ok(())
+}
+
+/// Prints a made-up row in three of ggml's formats, rounded against a Hessian.
+fn round_to_blocks(cpu: Cpu) -> Result<()> {
+    let (mut rng, inputs) = (testkit::Rng::new(1), 256);
+    let (w, mut hessian) = (rng.vec(inputs, testkit::Rng::gaussian), Hessian::in_blocks(inputs, 8));
+    hessian.observe(cpu, &rng.vec(256 * inputs, |rng| rng.uniform(0.0, 1.0)))?;
+    let compensation = Compensation::new(cpu, &hessian, Damping { own: 0.3, median: 0.1 })?;
+    for format in [Format::IQ4_NL, Format::Q5_0, Format::Q4_K] {
+        let (group, mut blocks) = (format.group_len(), vec![0; format.bytes_for(inputs)?]);
+        let (mut steps, mut restored) =
+            (vec![Step::default(); inputs / group], vec![0.0_f32; inputs]);
+        ggml::search(cpu, &w, &compensation.importance(), format, &mut blocks)?;
+        ggml::steps(&blocks, format, &mut steps)?;
+        let lattice = Lattice { levels: format.levels()?, group, steps: &steps };
+        ggml::recode(cpu, &compensation.round(cpu, &w, lattice)?, format, &mut blocks)?;
+        ggml::dequantize(cpu, &blocks, format, &mut restored)?;
+        println!("{format:?}\n  {restored:?}");
+    }
     Ok(())
 }
 
