@@ -1,35 +1,57 @@
-"""Loads our compressed-tensors checkpoints in transformers, and measures their perplexity."""
+"""Scores our compressed-tensors checkpoints and llm-compressor's, in transformers."""
 
-import math
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import data
 import measure
+import texts
 import torch
-from huggingface_hub import snapshot_download
 from options import Options
 from report import Report
 from transformers import AutoModelForCausalLM, AutoTokenizer
-from zoo import SMOLLM2
 
 WINDOWS, TOKENS = 8, 256
-# The most that each type may multiply the perplexity by.
-MOST_GROWTH = {"int8": 1.01, "fp8": 1.01, "int4": 1.25}
+# For each type, without data and with: the most that it may multiply the perplexity by.
+MOST_GROWTH = {
+    ("int8", False): 1.01,
+    ("fp8", False): 1.01,
+    ("int4", False): 1.25,
+    ("int4", True): 1.1,
+}
+# llm-compressor's ways to choose scales: its own default, and its search.
+OBSERVERS = ["default", "mse"]
 
 
-def perplexity(folder: Path) -> float:
-    """On windows spread over the prose of Python's help, computed in f32."""
-    model, loading = AutoModelForCausalLM.from_pretrained(
-        folder, dtype="float32", output_loading_info=True
-    )
-    if any(loading.values()):
-        raise ValueError(f"the checkpoint does not fit the model: {loading}")
-    text = "\n\n".join(data.prose())
-    ids = AutoTokenizer.from_pretrained(folder)(text, return_tensors="pt", verbose=False).input_ids
-    windows = [part[:, :TOKENS] for part in ids.chunk(WINDOWS, dim=1)]
-    with torch.no_grad():
-        return math.exp(sum(float(model(w, labels=w).loss) for w in windows) / len(windows))
+class Score(NamedTuple):
+    perplexity: float
+    kld: float
+
+
+class Judge:
+    """Scores in f32, on windows that are spread over a text."""
+
+    def __init__(self, source: Path, text: str) -> None:
+        ids = AutoTokenizer.from_pretrained(source)(
+            text, return_tensors="pt", verbose=False
+        ).input_ids
+        self.windows = torch.cat([part[:, :TOKENS] for part in ids.chunk(WINDOWS, dim=1)])
+        self.reference = self.predict(source)
+
+    def predict(self, folder: Path) -> torch.Tensor:
+        model, loading = AutoModelForCausalLM.from_pretrained(
+            folder, dtype="float32", output_loading_info=True
+        )
+        if any(loading.values()):
+            raise ValueError(f"the checkpoint does not fit the model: {loading}")
+        with torch.no_grad():
+            return model(self.windows).logits[:, :-1].flatten(0, 1).log_softmax(-1)
+
+    def score(self, predicted: torch.Tensor) -> Score:
+        surprise = torch.nn.functional.nll_loss(predicted, self.windows[:, 1:].flatten())
+        kld = (self.reference.exp() * (self.reference - predicted)).sum(-1).mean()
+        return Score(float(surprise.exp()), float(kld))
 
 
 def weight_bytes(folder: Path) -> int:
@@ -38,20 +60,61 @@ def weight_bytes(folder: Path) -> int:
 
 def run(options: Options, report: Report) -> None:
     torch.set_num_threads(1)
-    for name in options.models or [SMOLLM2]:
-        wanted = ["*.json", "*.txt", "*.model", "model*.safetensors"]
-        source = Path(snapshot_download(name, allow_patterns=wanted, ignore_patterns="*/*"))
-        before = perplexity(source)
-        rows = [["float", f"{before:.2f}", "1", "1", "", ""]]
-        for weights, most in MOST_GROWTH.items():
-            with tempfile.TemporaryDirectory() as scratch, report.attempt(f"{name}, {weights}"):
-                output = Path(scratch, weights)
-                flags = ["--weights", weights, *options.extra]
-                done = measure.run(options.qcalib, "quantize", source, "-o", output, *flags)
-                after, size = perplexity(output), weight_bytes(output) / weight_bytes(source)
-                cost = [f"{done.cpu_seconds:.1f}", f"{done.peak_megabytes:.0f}"]
-                rows.append(
-                    [weights, f"{after:.2f}", f"{after / before:.4f}", f"{size:.3f}", *cost]
-                )
-                report.require(after <= most * before, f"{name}, {weights}: over {most} times")
-        report.table(name, ["", "perplexity", "over float's", "size", "CPU s", "peak MB"], rows)
+    source = texts.smollm2()
+    text = texts.write_all(Path(options.cache, "checkpoint"), source)["wikipedia"]
+    judge = Judge(source, "\n\n".join(data.prose()))
+    before = judge.score(judge.reference).perplexity
+    rows = [["float", f"{before:.2f}", "1", "0", "1", "", ""]]
+
+    def enter(name: str, output: Path, *command: object) -> Score:
+        done = measure.run(*command)
+        score, size = (
+            judge.score(judge.predict(output)),
+            weight_bytes(output) / weight_bytes(source),
+        )
+        figures = [
+            f"{score.perplexity:.2f}",
+            f"{score.perplexity / before:.3f}",
+            f"{score.kld:.4f}",
+        ]
+        rows.append(
+            [name, *figures, f"{size:.3f}", f"{done.cpu_seconds:.1f}", f"{done.peak_megabytes:.0f}"]
+        )
+        return score
+
+    best = None
+    for (weights, has_data), most in MOST_GROWTH.items():
+        name = f"{weights} with data" if has_data else weights
+        with tempfile.TemporaryDirectory() as scratch, report.attempt(name):
+            flags = [
+                "--weights",
+                weights,
+                "--threads",
+                1,
+                *(["--data", text] * has_data),
+                *options.extra,
+            ]
+            best = enter(
+                name, Path(scratch), options.qcalib, "quantize", source, "-o", scratch, *flags
+            )
+            report.require(best.perplexity <= most * before, f"{name}: over {most} times")
+    for observer in OBSERVERS if options.only != "ours" else []:
+        name, script = (
+            f"llm-compressor's GPTQ, {observer}",
+            Path(__file__).with_name("compressor.py"),
+        )
+        with tempfile.TemporaryDirectory() as scratch, report.attempt(name, is_ours=False):
+            theirs = enter(
+                name,
+                Path(scratch),
+                options.peer,
+                script,
+                source,
+                text,
+                scratch,
+                texts.WINDOW,
+                observer,
+            )
+            report.require(best is not None and best.kld <= theirs.kld, f"{name} diverges less")
+    header = ["", "perplexity", "over float's", "KLD", "size", "CPU s", "peak MB"]
+    report.table(texts.SMOLLM2, header, rows)

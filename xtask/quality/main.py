@@ -21,6 +21,8 @@ PARTS = {
     "calibrate": ("calibrate", "run"),
     "walkthroughs": ("walkthroughs", "run"),
     "checkpoint": ("checkpoint", "run"),
+    "gguf": ("llama_cpp", "run"),
+    "depth": ("depth", "run"),
     "ranges": ("ranges.contest", "run"),
 }
 

@@ -20,6 +20,7 @@ class Options:
     checks: int
     methods: list[str]
     only: str | None
+    peer: str
     extra: list[str]
 
     def subject(self, name: str, seed: int = 0) -> Subject:

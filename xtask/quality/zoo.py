@@ -17,12 +17,12 @@ import numpy as np
 from feeds import Feed, Subject
 from huggingface_hub import hf_hub_download
 from PIL import Image, ImageDraw, ImageFont
+from texts import SMOLLM2
 
 CALIBRATION_FEEDS, CHECK_FEEDS = 32, 64
 TOKENS = 64
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 # From the split's name, the feed's index and a source of randomness.
 Draw = Callable[[str, int, np.random.Generator], Feed]

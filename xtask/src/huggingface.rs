@@ -33,6 +33,10 @@ pub(crate) struct Args {
 enum Part {
     /// A tiny checkpoint of every family of models, quantized and loaded
     Families,
+    /// The logits of each kind of decoder that we run, or of the model in a folder
+    Decoders,
+    /// Language models that were calibrated, and GGUF files, read back by others' code
+    Calibrated,
     /// The pixels of every image processor
     Photos,
     /// The waveforms and the log-mel bands of sound
@@ -45,7 +49,8 @@ pub(crate) fn run(sh: &Shell, args: &Args) -> Result<()> {
         None => environment(sh)?,
     };
     let build = Build::run(match args.part {
-        Part::Families => cmd!(sh, "cargo build -p qcalib-cli"),
+        Part::Families | Part::Calibrated => cmd!(sh, "cargo build -p qcalib-cli"),
+        Part::Decoders => cmd!(sh, "cargo build --release -p qcalib-llm --example logits"),
         Part::Photos => cmd!(sh, "cargo build -p qcalib-io --features photos --example pixels"),
         Part::Sound => cmd!(sh, "cargo build -p qcalib-io --features sound --example features"),
     })?;
@@ -55,9 +60,15 @@ pub(crate) fn run(sh: &Shell, args: &Args) -> Result<()> {
 /// `build` has the command and the examples.
 pub(crate) fn run_for_ci(sh: &Shell, build: &Build) -> Result<()> {
     let python = environment(sh)?;
-    let families = compare(sh, &python, Part::Families, build, &FAMILIES_IN_CI);
-    let photos = compare(sh, &python, Part::Photos, build, &PROCESSORS_IN_CI);
-    compare(sh, &python, Part::Sound, build, &[]).and(photos).and(families)
+    let parts: [(_, &[_]); 5] = [
+        (Part::Families, &FAMILIES_IN_CI),
+        (Part::Decoders, &[]),
+        (Part::Calibrated, &[]),
+        (Part::Photos, &PROCESSORS_IN_CI),
+        (Part::Sound, &[]),
+    ];
+    // A failure does not keep the later parts from running.
+    parts.map(|(part, names)| compare(sh, &python, part, build, names)).into_iter().collect()
 }
 
 fn environment(sh: &Shell) -> Result<PathBuf> {
@@ -68,6 +79,8 @@ fn environment(sh: &Shell) -> Result<PathBuf> {
 fn compare(sh: &Shell, python: &Path, part: Part, build: &Build, names: &[&str]) -> Result<()> {
     let (script, program) = match part {
         Part::Families => ("families", build.binary("qcalib")?),
+        Part::Decoders => ("decoders", build.binary("logits")?),
+        Part::Calibrated => ("calibrated", build.binary("qcalib")?),
         Part::Photos => ("photos", build.binary("pixels")?),
         Part::Sound => ("sound", build.binary("features")?),
     };

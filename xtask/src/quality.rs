@@ -16,7 +16,7 @@ pub(crate) struct Args {
     /// What to judge
     #[arg(default_value = "int8")]
     parts: Vec<Part>,
-    /// The models, or for `graphs` the cases [default: all that suit the part]
+    /// The models, or for `graphs` the cases, or for `gguf` the types [default: all that suit the part]
     #[arg(long, value_delimiter = ',')]
     models: Vec<String>,
     /// Draws of the calibration feeds to average over [default: 0; for `ranges`, 0 to 4]
@@ -43,6 +43,10 @@ pub(crate) struct Args {
     /// Use this interpreter instead of setting up an environment
     #[arg(long, value_name = "PATH")]
     python: Option<PathBuf>,
+    /// For `gguf`, the folder of llama.cpp's programs; for `checkpoint`, an interpreter that has
+    /// llm-compressor [default: it is set up]
+    #[arg(long, value_name = "PATH")]
+    peer: Option<PathBuf>,
     /// More arguments for `qcalib quantize`
     #[arg(last = true)]
     extra: Vec<String>,
@@ -58,8 +62,12 @@ pub(crate) enum Part {
     Int4,
     /// The `openvino` form in OpenVINO, beside NNCF's
     Openvino,
-    /// The perplexity of a checkpoint in the compressed-tensors layout
+    /// A checkpoint in the compressed-tensors layout, beside llm-compressor's
     Checkpoint,
+    /// GGUF files, beside llama.cpp's
+    Gguf,
+    /// The time and memory that a language model of real width takes, by its depth
+    Depth,
     /// Our calibration cache through the manual's `quantize_static` snippet
     Recipe,
     /// Our methods beside ONNX Runtime's calibrators
@@ -87,8 +95,32 @@ impl Args {
             (None, _) => python::environment(sh, "zoo", "xtask/quality/requirements-zoo.txt"),
         }
     }
+
+    /// The peer of a part whose peer is not in its environment.
+    fn peer(&self, sh: &Shell, part: Part) -> Result<PathBuf> {
+        match (&self.peer, part) {
+            (Some(peer), _) => Ok(path::absolute(peer)?),
+            (None, Part::Checkpoint) if self.only.as_deref() != Some("ours") => {
+                python::environment(sh, "compressor", "xtask/quality/requirements-compressor.txt")
+            }
+            (None, Part::Gguf) => {
+                let dir = tool_dir("llama.cpp");
+                if !dir.exists() {
+                    cmd!(
+                        sh,
+                        "micromamba create --yes --prefix {dir} --channel conda-forge {LLAMA_CPP}"
+                    )
+                    .run()
+                    .context("llama.cpp is needed: install micromamba, or pass --peer")?;
+                }
+                Ok(dir.join("bin"))
+            }
+            _ => Ok(PathBuf::new()),
+        }
+    }
 }
 
+const LLAMA_CPP: &str = "llama.cpp=9222=cpu*";
 const SAMPLE: &str = "digits";
 
 pub(crate) fn run(sh: &Shell, args: &Args) -> Result<()> {
@@ -111,6 +143,8 @@ pub(crate) fn run(sh: &Shell, args: &Args) -> Result<()> {
     });
     let judge = |&part: &Part| {
         let name = part.to_possible_value().context("a hidden part")?.get_name().to_owned();
+        let mut options = options.clone();
+        options["peer"] = json!(args.peer(sh, part)?);
         let (python, options) = (args.python(sh, part)?, options.to_string());
         let main = cmd!(sh, "{python} -m main {name} {options}").quiet().secret();
         main.env("PYTHONPATH", root().join("xtask/quality"))

@@ -12,7 +12,8 @@ use crate::cargo::{Build, LIBRARIES};
 use crate::workspace::{tool_dir, tracked_files};
 
 /// The tokens of the back ends whose features the rest of a binary lacks.
-const TOKENS: [&str; 5] = ["::Sse42>", "::Avx2>", "::Avx2Vnni>", "::Avx512>", "::Avx512Vnni>"];
+const TOKENS: [&str; 6] =
+    ["::Avx512Vbmi>", "::Sse42>", "::Avx2>", "::Avx2Vnni>", "::Avx512>", "::Avx512Vnni>"];
 const ENTRY: &str = "::enter::<";
 
 pub(crate) fn check(sh: &Shell) -> Result<()> {

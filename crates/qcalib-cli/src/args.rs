@@ -38,11 +38,13 @@ Examples:
   qcalib quantize llm.onnx --data text.txt --tokenizer tokenizer.json --weights int4 -o int4.onnx
   qcalib quantize model.safetensors -o model.int8.safetensors --symmetric
   qcalib quantize checkpoint/ --layout plain -o model.int8.safetensors --axis 1 --exclude '*embed*'
-  qcalib quantize checkpoint/ --weights int4 -o int4/";
+  qcalib quantize checkpoint/ --data text.txt --weights int4 -o int4/
+  qcalib quantize f16.gguf --data text.txt --weights q4_k_m -o q4_k_m.gguf";
 
 const COMPARE_EXAMPLES: &str = "\
 Examples:
   qcalib compare model.onnx int8.onnx --data feeds/
+  qcalib compare f16.gguf q4_k_m.gguf --data text.txt
   qcalib compare float_dump/ int8_dump/
   qcalib compare float.npz int8.npz --format json -o differences.json";
 
@@ -69,10 +71,10 @@ pub(crate) enum Command {
     /// Save the tensors' histograms, to merge and calibrate later
     #[command(after_help = COLLECT_EXAMPLES)]
     Collect(CollectArgs),
-    /// Quantize an ONNX model, or the weights of a checkpoint
+    /// Quantize an ONNX model, a GGUF file, or the weights of a checkpoint
     #[command(after_help = QUANTIZE_EXAMPLES)]
     Quantize(QuantizeArgs),
-    /// Compare two ONNX models by their outputs, or two dumps tensor by tensor
+    /// Compare two models by their outputs, or two dumps tensor by tensor
     #[command(after_help = COMPARE_EXAMPLES)]
     Compare(CompareArgs),
     /// Print the completion script for a shell
@@ -146,7 +148,7 @@ pub(crate) struct CollectArgs {
 
 #[derive(Debug, Args)]
 pub(crate) struct CompareArgs {
-    /// The original: an ONNX model; or a .safetensors, .npy or .npz file, a checkpoint's index, or
+    /// The original: an ONNX model; a GGUF file; or a .safetensors, .npy or .npz file, a checkpoint's index, or
     /// a folder
     pub(crate) reference: PathBuf,
     /// The model to judge, or the values under the same names

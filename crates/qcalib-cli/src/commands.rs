@@ -1,16 +1,17 @@
 //! Turns each subcommand's arguments into its job's options.
 
 use qcalib_pipeline::{
-    self as pipeline, CalibrateOptions, CheckpointOptions, CheckpointWeights, CollectOptions,
-    CompareJob, CompareOptions, CompressOptions, Error, Job, QuantizeJob, Source,
+    self as pipeline, CalibrateOptions, CheckpointOptions, CollectOptions, CompareJob,
+    CompareOptions, Error, Job, QuantizeJob, Source,
 };
 
 use crate::args::{CalibrateArgs, CollectArgs, CompareArgs, RangeFormat, SourceArgs};
 use crate::given::{Given, flags};
+use crate::language;
 #[cfg(feature = "model")]
 use crate::model;
-use crate::quantize_args::{QuantizeArgs, WeightsName, flags_of};
-use crate::running::RunningArgs;
+use crate::quantize_args::{QuantizeArgs, flags_of};
+use crate::running::{RunningArgs, TextArgs};
 use crate::shared_args::{FilterArgs, Format, SelectionArgs};
 use crate::table::{self, destination, summarize};
 
@@ -44,28 +45,10 @@ pub(crate) fn quantize(job: Job, args: QuantizeArgs, given: &Given) -> Result<()
     given.allow_only(&flags_of(kind), kind.purpose())?;
     match kind {
         QuantizeJob::Model => model::quantize(job, args, given),
-        QuantizeJob::Checkpoint => quantize_checkpoint(job, args),
+        QuantizeJob::Checkpoint => language::quantize_checkpoint(job, args),
+        QuantizeJob::Gguf => language::quantize_gguf(job, args),
         QuantizeJob::Plain => quantize_plain(job, args),
     }
-}
-
-fn quantize_checkpoint(job: Job, args: QuantizeArgs) -> Result<(), Error> {
-    let QuantizeArgs { files, weights, checkpoint, selection, .. } = args;
-    let mut options = CompressOptions::new(&files.input, &files.output);
-    options.weights = match weights.kind {
-        None | Some(WeightsName::Int8) => CheckpointWeights::Int8,
-        Some(WeightsName::Int4) => CheckpointWeights::Int4,
-        Some(WeightsName::Fp8) => CheckpointWeights::Fp8,
-    };
-    options.block = weights.block;
-    options.head = checkpoint.head;
-    options.force = checkpoint.force;
-    options.selection = selection.build()?;
-    let compressed = pipeline::compress_checkpoint(job, &options)?;
-    summarize(&[&files.output], |sink| match files.format {
-        Format::Table => table::compressed(&compressed, sink),
-        Format::Json => compressed.write_json(sink),
-    })
 }
 
 fn quantize_plain(job: Job, args: QuantizeArgs) -> Result<(), Error> {
@@ -85,11 +68,17 @@ pub(crate) fn compare(job: Job, args: CompareArgs, given: &Given) -> Result<(), 
     let kind = CompareJob::of(&args.reference, &args.other, !args.data.is_empty());
     let unused = match kind {
         CompareJob::Models => [flags::<SelectionArgs>(), flags::<FilterArgs>()],
+        CompareJob::LanguageModels => {
+            let (mut running, text) = (flags::<RunningArgs>(), flags::<TextArgs>());
+            running.retain(|flag| !text.contains(flag));
+            [running, [flags::<SelectionArgs>(), flags::<FilterArgs>()].concat()]
+        }
         CompareJob::Dumps => [flags::<RunningArgs>(), vec!["data".into()]],
     };
     given.refuse(&unused.concat(), kind.purpose())?;
     match kind {
         CompareJob::Models => model::compare(job, args),
+        CompareJob::LanguageModels => language::compare(job, args),
         CompareJob::Dumps => compare_dumps(job, args),
     }
 }

@@ -70,6 +70,13 @@ impl Progress for Console {
         }
     }
 
+    fn describe(&self, part: &str) {
+        match self.bar() {
+            Some(bar) => bar.set_message(part.to_owned()),
+            None => tracing::info!("{part}"),
+        }
+    }
+
     fn advance(&self, steps: u64) {
         if let Some(bar) = self.bar() {
             bar.inc(steps);

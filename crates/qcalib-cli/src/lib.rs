@@ -10,6 +10,8 @@ mod args;
 mod commands;
 mod console;
 mod given;
+mod language;
+mod language_table;
 #[cfg(feature = "model")]
 mod model;
 mod model_args;

@@ -15,8 +15,8 @@ use crate::shared_args::Format;
 use crate::table::{destination, summarize};
 
 pub(crate) fn quantize(job: Job, args: QuantizeArgs, given: &Given) -> Result<(), Error> {
-    let QuantizeArgs { files, weights, model, running, .. } = args;
-    let (data, check) = running.feeds(model.data).with_check(model.check)?;
+    let QuantizeArgs { files, weights, blocks, feeds, model, running, .. } = args;
+    let (data, check) = running.feeds(feeds.data).with_check(feeds.check)?;
     if data.is_none() && check.is_none() {
         given.refuse(&flags::<FeedArgs>(), "quantizing a model without --data")?;
     }
@@ -42,13 +42,9 @@ pub(crate) fn quantize(job: Job, args: QuantizeArgs, given: &Given) -> Result<()
     options.weights = match weights.kind {
         None | Some(WeightsName::Int8) => WeightType::Int8,
         Some(WeightsName::Int4) => WeightType::Int4,
-        Some(WeightsName::Fp8) => {
-            return Err(Error::Usage(
-                "--weights fp8 is for checkpoints: a model takes int8 or int4".into(),
-            ));
-        }
+        Some(other) => return Err(other.refused("a model takes int8 or int4")),
     };
-    (options.block, options.min_sqnr, options.fast) = (weights.block, model.min_sqnr, model.fast);
+    (options.block, options.min_sqnr, options.fast) = (blocks.block, model.min_sqnr, model.fast);
     (options.keep_float, options.report, options.run) =
         (model.keep_float, model.report, running.run());
     if let Some(export) = export {

@@ -7,13 +7,6 @@ use clap::{Args, ValueEnum};
 #[derive(Debug, Args)]
 #[command(next_help_heading = "An ONNX model")]
 pub(crate) struct ModelArgs {
-    /// Files or folders of inputs to calibrate on: arrays, photos, sound or text. Without them,
-    /// only matrix products run in integers
-    #[arg(long, value_name = "FEEDS", num_args = 1..)]
-    pub(crate) data: Vec<PathBuf>,
-    /// Other inputs to check the result on [default: a quarter of --data, which is held out]
-    #[arg(long, value_name = "FEEDS", num_args = 1..)]
-    pub(crate) check: Vec<PathBuf>,
     /// Who will run the result [default: onnxruntime]
     #[arg(long, value_enum)]
     pub(crate) runtime: Option<RuntimeName>,

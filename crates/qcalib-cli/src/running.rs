@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
+use qcalib_pipeline::TextOptions;
 use qcalib_pipeline::text::parse_bytes;
 #[cfg(feature = "model")]
 use qcalib_pipeline::{FeedOptions, RunOptions, Runner};
@@ -31,7 +32,14 @@ pub(crate) struct FeedArgs {
     /// [default: the one near the model]
     #[arg(long, value_name = "FILE.json|imagenet")]
     preprocess: Option<PathBuf>,
-    /// For text: the model's tokenizer [default: the one near the model]
+    #[command(flatten)]
+    text: TextArgs,
+}
+
+/// How text becomes tokens.
+#[derive(Debug, Args)]
+pub(crate) struct TextArgs {
+    /// For text: the model's tokenizer [default: the one near the model, or in it]
     #[arg(long, value_name = "tokenizer.json")]
     tokenizer: Option<PathBuf>,
     /// The most tokens of a text, or samples of a waveform [default: what the model or the
@@ -65,6 +73,16 @@ enum RunnerName {
     Onnxruntime,
 }
 
+impl RunningArgs {
+    pub(crate) fn text(&self, data: Vec<PathBuf>, check: Vec<PathBuf>) -> TextOptions {
+        let mut text = TextOptions::default();
+        (text.data, text.check) = (data, check);
+        text.tokenizer = self.feeds.text.tokenizer.clone();
+        text.max_length = self.feeds.text.max_length;
+        text
+    }
+}
+
 #[cfg(feature = "model")]
 impl RunningArgs {
     pub(crate) fn feeds(&self, data: Vec<PathBuf>) -> FeedOptions {
@@ -73,8 +91,8 @@ impl RunningArgs {
         feeds.inputs = flags.named_inputs.clone();
         feeds.batch_size = flags.batch_size;
         feeds.preprocess = flags.preprocess.clone().map(Into::into);
-        feeds.tokenizer = flags.tokenizer.clone();
-        feeds.max_length = flags.max_length;
+        feeds.tokenizer = flags.text.tokenizer.clone();
+        feeds.max_length = flags.text.max_length;
         feeds
     }
 

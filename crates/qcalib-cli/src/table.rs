@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use indicatif::DecimalBytes;
 pub(crate) use qcalib_pipeline::table::*;
 use qcalib_pipeline::text::{counted, decibels, number, percent};
-use qcalib_pipeline::{Comparison, CompressedCheckpoint, Destination, Error, Sink};
+use qcalib_pipeline::{Comparison, Destination, Error, Sink};
 
 pub(crate) fn comparison(comparison: &Comparison, sink: &mut Sink) -> Result<(), Error> {
     let Comparison { tensors, unmatched, .. } = comparison;
@@ -28,18 +28,6 @@ pub(crate) fn comparison(comparison: &Comparison, sink: &mut Sink) -> Result<(),
         footer.extend(unmatched.iter().map(|(name, reason)| format!("{name} {reason}")));
     }
     write(sink, ["tensor", "SQNR", "cosine", "MSE", "clipped", "KLD"], rows, &footer)
-}
-
-pub(crate) fn compressed(checkpoint: &CompressedCheckpoint, sink: &mut Sink) -> Result<(), Error> {
-    let CompressedCheckpoint { tensors, weights, block, .. } = checkpoint;
-    let rows = tensors
-        .iter()
-        .map(|tensor| [tensor.name.clone(), format!("{:?}", tensor.shape), decibels(tensor.sqnr)]);
-    let scales = block.map_or("per output".into(), |block| format!("in blocks of {block}"));
-    let sizes = sizes(checkpoint.bytes_before, checkpoint.bytes_after);
-    let count = counted(tensors.len(), "tensor");
-    let footer = format!("{count}: {}, {scales}; {sizes}", weights.name());
-    write(sink, ["tensor", "shape", "SQNR"], rows, &[footer])
 }
 
 pub(crate) fn sizes(before: u64, after: u64) -> String {

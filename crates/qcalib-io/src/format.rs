@@ -93,7 +93,7 @@ fn foreign(path: &Path, start: &[u8]) -> Option<&'static str> {
         }
         [0x80, 2..=5, ..] => "a Python pickle, which is never loaded: save it as safetensors",
         [0x1f, 0x8b, ..] => "compressed with gzip: unpack it first",
-        [b'G', b'G', b'U', b'F', ..] => "a GGUF file: use the checkpoint's safetensors form",
+        [b'G', b'G', b'U', b'F', ..] => "a GGUF file, which only `quantize` and `compare` take",
         [0x89, b'H', b'D', b'F', ..] => "an HDF5 file: save its arrays as safetensors or .npz",
         [0xff, 0xd8, 0xff, ..] | [0x89, b'P', b'N', b'G', ..] => {
             "a photo, which can only be a model's feed"

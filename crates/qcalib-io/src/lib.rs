@@ -44,6 +44,8 @@ pub use format::{is_of_unknown_format, read_histograms};
 pub use limits::Limit;
 #[doc(hidden)]
 pub use names::{listed, natural_key};
+#[doc(hidden)]
+pub use open::open;
 #[cfg(feature = "photos")]
 pub use photo::{Pixels, Recipe, check_photo};
 pub use reader::Reader;

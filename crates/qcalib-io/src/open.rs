@@ -8,7 +8,7 @@ use crate::error::{Result, ensure};
 use crate::limits::Limit;
 
 /// The file, its length and its first bytes. It is not empty, nor what a failed download leaves.
-pub(crate) fn open(path: &Path) -> Result<(File, u64, Vec<u8>)> {
+pub fn open(path: &Path) -> Result<(File, u64, Vec<u8>)> {
     // Asked first, because opening a pipe waits for a writer.
     let metadata = path.metadata()?;
     ensure!(!metadata.is_dir(), "expected a file, but this is a folder");

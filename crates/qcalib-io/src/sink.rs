@@ -93,6 +93,14 @@ impl Sink {
             .at(|| format!("cannot write {}", self.name))
     }
 
+    /// The file that is being written, to read it back before it is committed. It shares its
+    /// position with the sink. `None` for a stream.
+    #[doc(hidden)]
+    pub fn draft(&self) -> Result<Option<File>> {
+        let Target::Replace(file) = self.writer.get_ref() else { return Ok(None) };
+        file.as_file().try_clone().map(Some).at(|| format!("cannot write {}", self.name))
+    }
+
     /// Puts the file in place. Without this, the old one stays.
     pub fn commit(self) -> Result<()> {
         match self.writer.into_parts().0 {
@@ -121,7 +129,10 @@ fn open_file(path: &Path, inputs: &[&Path]) -> Result<(Target, Option<PathBuf>)>
         (None, Some(old)) if !old.is_file() => Target::Stream(File::create(path)?),
         (None, Some(old)) if old.permissions().readonly() => bail!("the file is read-only"),
         (None, _) => {
-            return Ok((Target::Replace(AtomicWriteFile::open(&resolved)?), Some(resolved)));
+            return Ok((
+                Target::Replace(AtomicWriteFile::options().read(true).open(&resolved)?),
+                Some(resolved),
+            ));
         }
     };
     Ok((target, None))

@@ -5,15 +5,15 @@ use std::path::PathBuf;
 
 use qcalib::{Cpu, Filter, Method};
 use qcalib_io::{Array, Element, Files, Sink, Window, safetensors_header};
+use qcalib_llm::checkpoint::Checkpoint;
 use qkernels::Rounding;
 
-use crate::compressed::files_beside_config;
 use crate::error::{Context, Result, bail};
+use crate::folders::files_beside_config;
 use crate::job::Job;
 use crate::ranges::{self, Calibration, Needs, Plan, Quantizer};
 use crate::scheme::{CodeType, Scheme};
 use crate::selection::Selection;
-use crate::stored::Checkpoint;
 use crate::tensors::{BLOCK_VALUES, Catalog, Dump, NonFinite, Piece, Rules, Tensors};
 
 const ADDED_SUFFIXES: [&str; 2] = ["_scale", "_zero_point"];
@@ -69,10 +69,10 @@ pub fn quantize_checkpoint(job: Job, options: &CheckpointOptions) -> Result<Cali
     };
     let files = Files::find(&[&options.input])?;
     let checkpoint = Checkpoint::read(&files)?;
-    checkpoint.ensure_float(&options.selection)?;
+    checkpoint.ensure_float(&|name| options.selection.takes(name))?;
     let rules = Rules { selection: options.selection.clone(), axis: plan.axis, least_rank: 2 };
     let dump = Dump::scan(files, rules)?;
-    checkpoint.check_names(&dump.catalog)?;
+    check_names(&checkpoint, &dump.catalog)?;
     let strays = dump.files.strays().clone();
     let mut source = Tensors::Dump(Box::new(dump));
     let companions = files_beside_config(&options.input);
@@ -80,7 +80,7 @@ pub fn quantize_checkpoint(job: Job, options: &CheckpointOptions) -> Result<Cali
     let mut sink = Sink::open(&options.output, &Vec::from_iter(inputs))?;
 
     let calibration = ranges::choose_all(job, &mut source, plan)?;
-    checkpoint.write(job, &calibration, options.axis, &mut sink)?;
+    write(&checkpoint, job, &calibration, options.axis, &mut sink)?;
     sink.commit()?;
 
     let mut copied = calibration.skipped.clone();
@@ -101,90 +101,83 @@ pub fn quantize_checkpoint(job: Job, options: &CheckpointOptions) -> Result<Cali
     Ok(calibration)
 }
 
-impl Checkpoint {
-    fn check_names(&self, catalog: &Catalog) -> Result<()> {
-        for name in self.tensors.keys().filter(|name| catalog.used(name).is_some()) {
-            for suffix in ADDED_SUFFIXES {
-                if let Some(taken) = self.tensors.get(&format!("{name}{suffix}")) {
-                    bail!(
-                        "{taken}: quantizing {name} adds a tensor of the same name: rename one, or \
+fn check_names(checkpoint: &Checkpoint, catalog: &Catalog) -> Result<()> {
+    for name in checkpoint.tensors.keys().filter(|name| catalog.used(name).is_some()) {
+        for suffix in ADDED_SUFFIXES {
+            if let Some(taken) = checkpoint.tensors.get(&format!("{name}{suffix}")) {
+                bail!(
+                    "{taken}: quantizing {name} adds a tensor of the same name: rename one, or \
                          pass over {name} with --exclude"
-                    );
-                }
+                );
             }
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    fn entries<'a>(&'a self, calibration: &'a Calibration) -> Vec<Entry<'a>> {
-        let code = match calibration.scheme.code_type {
-            CodeType::I8 => Element::I8,
-            CodeType::U8 => Element::U8,
+fn entries<'a>(checkpoint: &'a Checkpoint, calibration: &'a Calibration) -> Vec<Entry<'a>> {
+    let code = match calibration.scheme.code_type {
+        CodeType::I8 => Element::I8,
+        CodeType::U8 => Element::U8,
+    };
+    let quantizers: HashMap<_, _> =
+        calibration.tensors.iter().map(|tensor| (&tensor.name, &tensor.quantizer)).collect();
+    let mut entries = Vec::new();
+    for (name, batch) in &checkpoint.tensors {
+        let mut add = |suffix: &str, element, shape: &[usize], data| {
+            entries.push(Entry { name: name.clone() + suffix, element, shape: shape.into(), data });
         };
-        let quantizers: HashMap<_, _> =
-            calibration.tensors.iter().map(|tensor| (&tensor.name, &tensor.quantizer)).collect();
-        let mut entries = Vec::new();
-        for (name, batch) in &self.tensors {
-            let mut add = |suffix: &str, element, shape: &[usize], data| {
-                entries.push(Entry {
-                    name: name.clone() + suffix,
-                    element,
-                    shape: shape.into(),
-                    data,
-                });
-            };
-            let Some(quantizer) = quantizers.get(name) else {
-                add("", batch.element(), batch.shape(), Data::Copied(batch));
-                continue;
-            };
-            let [scale, zero_point] = ADDED_SUFFIXES;
-            let scales = quantizer.scales();
-            // The low byte is the zero point in either type.
-            let zero_points = quantizer.zero_points().iter().map(|&code| code as u8).collect();
-            add("", code, batch.shape(), Data::Quantized(batch, quantizer));
-            add(
-                scale,
-                Element::F32,
-                &[scales.len()],
-                Data::Bytes(bytemuck::cast_slice(&scales).into()),
-            );
-            add(zero_point, code, &[scales.len()], Data::Bytes(zero_points));
-        }
-        // Widest elements first, which keeps every tensor aligned.
-        entries.sort_by_key(|entry| std::cmp::Reverse(entry.element.bits()));
-        entries
+        let Some(quantizer) = quantizers.get(name) else {
+            add("", batch.element(), batch.shape(), Data::Copied(batch));
+            continue;
+        };
+        let [scale, zero_point] = ADDED_SUFFIXES;
+        let scales = quantizer.scales();
+        // The low byte is the zero point in either type.
+        let zero_points = quantizer.zero_points().iter().map(|&code| code as u8).collect();
+        add("", code, batch.shape(), Data::Quantized(batch, quantizer));
+        add(
+            scale,
+            Element::F32,
+            &[scales.len()],
+            Data::Bytes(bytemuck::cast_slice(&scales).into()),
+        );
+        add(zero_point, code, &[scales.len()], Data::Bytes(zero_points));
     }
+    // Widest elements first, which keeps every tensor aligned.
+    entries.sort_by_key(|entry| std::cmp::Reverse(entry.element.bits()));
+    entries
+}
 
-    /// Streams the file. The `safetensors` crate's writer wants each tensor whole in memory.
-    fn write(
-        &self,
-        job: Job,
-        calibration: &Calibration,
-        axis: isize,
-        sink: &mut Sink,
-    ) -> Result<()> {
-        let _span = tracing::info_span!("quantize and write").entered();
-        let entries = self.entries(calibration);
-        let mut metadata = self.metadata.clone();
-        metadata.insert("quantization_axis".into(), axis.to_string());
-        metadata.insert("quantization_method".into(), calibration.scheme.method.name().into());
+/// Streams the file. The `safetensors` crate's writer wants each tensor whole in memory.
+fn write(
+    checkpoint: &Checkpoint,
+    job: Job,
+    calibration: &Calibration,
+    axis: isize,
+    sink: &mut Sink,
+) -> Result<()> {
+    let _span = tracing::info_span!("quantize and write").entered();
+    let entries = entries(checkpoint, calibration);
+    let mut metadata = checkpoint.metadata.clone();
+    metadata.insert("quantization_axis".into(), axis.to_string());
+    metadata.insert("quantization_method".into(), calibration.scheme.method.name().into());
 
-        let listed = entries.iter().map(|entry| (&*entry.name, entry.element, &*entry.shape));
-        let header = safetensors_header(listed, &metadata).at(|| {
-            "the output could not be read back, so quantize the shards one by one, or fewer tensors"
+    let listed = entries.iter().map(|entry| (&*entry.name, entry.element, &*entry.shape));
+    let header = safetensors_header(listed, &metadata).at(
+        || "the output could not be read back, so quantize the shards one by one, or fewer tensors",
+    )?;
+    sink.write(|out| out.write_all(&header))?;
+
+    let stage = job.stage("writing", entries.iter().map(|entry| entry.data.len() as u64).sum());
+    let mut window = Window::default();
+    for entry in &entries {
+        entry.data.write(job.cpu, &mut window, axis, &mut |bytes| {
+            stage.advance(bytes.len())?;
+            Ok(sink.write(|out| out.write_all(bytes))?)
         })?;
-        sink.write(|out| out.write_all(&header))?;
-
-        let stage = job.stage("writing", entries.iter().map(|entry| entry.data.len() as u64).sum());
-        let mut window = Window::default();
-        for entry in &entries {
-            entry.data.write(job.cpu, &mut window, axis, &mut |bytes| {
-                stage.advance(bytes.len())?;
-                Ok(sink.write(|out| out.write_all(bytes))?)
-            })?;
-        }
-        Ok(())
     }
+    Ok(())
 }
 
 impl Data<'_> {

@@ -3,19 +3,23 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use crate::compressed::is_for_transformers;
+use qcalib_llm::gguf::is_gguf;
+
+use crate::compressed::{is_checkpoint, is_for_transformers};
 use crate::error::Error;
 
 /// The endings of files that hold tensors, or list those that do.
-const TENSOR_FILES: [&str; 7] = ["safetensors", "npy", "npz", "qcal", "pb", "json", "gguf"];
+const TENSOR_FILES: [&str; 6] = ["safetensors", "npy", "npz", "qcal", "pb", "json"];
 
-/// The three jobs behind `qcalib quantize`. Each has its own options.
+/// The jobs behind `qcalib quantize`. Each has its own options.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum QuantizeJob {
     /// An ONNX model, to another: `quantize`; or for a folder of them, `quantize_export`.
     Model,
     /// A checkpoint, to one that transformers loads: [`compress_checkpoint`](crate::compress_checkpoint).
     Checkpoint,
+    /// A GGUF file, to another: [`quantize_gguf`](crate::quantize_gguf).
+    Gguf,
     /// Any tensors, to bare codes and scales: [`quantize_checkpoint`](crate::quantize_checkpoint).
     Plain,
 }
@@ -34,6 +38,7 @@ impl QuantizeJob {
     /// The job for these paths. `has_data` says whether the input comes with feeds.
     pub fn of(input: &Path, output: &Path, layout: Option<Layout>, has_data: bool) -> Self {
         match layout {
+            _ if is_gguf(input) => Self::Gguf,
             _ if is_model(input, has_data) || is_export(input, has_data) => Self::Model,
             Some(Layout::CompressedTensors) => Self::Checkpoint,
             None if is_for_transformers(input, output) => Self::Checkpoint,
@@ -48,6 +53,7 @@ impl QuantizeJob {
             Self::Checkpoint => {
                 "quantizing a checkpoint for transformers: --layout plain writes bare codes"
             }
+            Self::Gguf => "quantizing a GGUF file",
             Self::Plain => {
                 "writing bare codes and scales: a checkpoint for transformers has a config.json"
             }
@@ -55,11 +61,13 @@ impl QuantizeJob {
     }
 }
 
-/// The two jobs behind `qcalib compare`.
+/// The jobs behind `qcalib compare`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CompareJob {
     /// Two ONNX models, by their outputs: `compare_models`.
     Models,
+    /// Two language models, by what they predict: [`compare_language_models`](crate::compare_language_models).
+    LanguageModels,
     /// Two sets of tensor files: [`compare`](crate::compare()).
     Dumps,
 }
@@ -67,7 +75,12 @@ pub enum CompareJob {
 impl CompareJob {
     /// The job for these inputs. `has_data` says whether they come with feeds.
     pub fn of(reference: &Path, other: &Path, has_data: bool) -> Self {
-        match [reference, other].map(|path| is_model(path, has_data)) {
+        let paths = [reference, other];
+        match paths.map(|path| is_model(path, has_data)) {
+            _ if paths.into_iter().any(is_gguf) => Self::LanguageModels,
+            [false, false] if has_data && paths.into_iter().any(is_checkpoint) => {
+                Self::LanguageModels
+            }
             [true, true] => Self::Models,
             [true, false] | [false, true] if has_data => Self::Models,
             _ => Self::Dumps,
@@ -78,6 +91,7 @@ impl CompareJob {
     pub fn purpose(self) -> &'static str {
         match self {
             Self::Models => "comparing two ONNX models",
+            Self::LanguageModels => "comparing two language models",
             Self::Dumps => "comparing tensor files",
         }
     }

@@ -19,6 +19,9 @@ pub trait Progress: Sync {
     /// A stage of `steps` steps begins. Stages do not overlap.
     fn start(&self, stage: &str, steps: u64) {}
 
+    /// The stage is now at this part of its work, such as "block 3 of 32".
+    fn describe(&self, part: &str) {}
+
     /// That many more steps are done.
     fn advance(&self, steps: u64) {}
 

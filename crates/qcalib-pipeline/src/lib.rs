@@ -2,7 +2,9 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 #![forbid(unsafe_code)]
 
+mod bridge;
 mod calibrate;
+mod checked;
 mod checkpoint;
 mod choice;
 mod collect;
@@ -17,6 +19,7 @@ mod feeds;
 mod folders;
 mod job;
 mod json;
+mod language;
 #[cfg(feature = "model")]
 mod model;
 mod output;
@@ -26,7 +29,6 @@ mod report;
 mod running;
 mod scheme;
 mod selection;
-mod stored;
 #[doc(hidden)]
 pub mod table;
 mod tensors;
@@ -35,30 +37,35 @@ pub mod text;
 mod threads;
 
 pub use calibrate::{CalibrateOptions, RangeFormat, calibrate};
+pub use checked::CheckedOn;
 pub use checkpoint::{CheckpointOptions, quantize_checkpoint};
 #[doc(hidden)]
 pub use choice::{CompareJob, Layout, QuantizeJob};
 pub use collect::{CollectOptions, collect};
 pub use compare::{CompareOptions, compare};
 pub use comparison::{ComparedTensor, Comparison};
-pub use compressed::{
-    CheckpointWeights, CompressOptions, CompressedCheckpoint, CompressedTensor, compress_checkpoint,
-};
+pub use compressed::{CompressOptions, CompressedCheckpoint, compress_checkpoint};
 pub use error::Error;
 #[cfg(feature = "model")]
 pub use export::{Export, QuantizedExport, quantize_export};
 #[cfg(feature = "model")]
 pub use feeds::{FeedOptions, Preprocess, Spool};
 pub use job::{Job, Progress};
+pub use language::{
+    Checked, CompareLanguageModelsOptions, GgufOptions, LanguageComparison, QuantizedGguf,
+    TextOptions, compare_language_models, quantize_gguf,
+};
 #[cfg(feature = "model")]
 pub use model::{
-    CheckedOn, CompareModelsOptions, LayerResult, ModelComparison, OutputFigures, Precision,
-    Processor, Quantization, QuantizeOptions, Runtime, Technique, WeightType, compare_models,
-    quantize,
+    CompareModelsOptions, LayerResult, ModelComparison, OutputFigures, Precision, Processor,
+    Quantization, QuantizeOptions, Runtime, Technique, WeightType, compare_models, quantize,
 };
 pub use output::{Destination, Render};
 pub use qcalib::{Backend, Cpu, Method, Range};
 pub use qcalib_io::{Scratch, Sink};
+pub use qcalib_llm::checkpoint::CheckpointWeights;
+pub use qcalib_llm::gguf::GgufWeights;
+pub use qcalib_llm::{Check, CompressedTensor};
 #[cfg(feature = "model")]
 pub use qcalib_onnx::{Element, Limits, Model, RunOptions, Runner, Tensor};
 pub use ranges::{CalibratedTensor, Calibration, Cost, Statistics};

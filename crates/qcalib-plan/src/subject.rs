@@ -9,7 +9,7 @@ use crate::fidelity::{Closeness, View};
 use crate::network::Network;
 use crate::plan::Plan;
 
-/// A float model with its feeds, which are numbered from 0.
+/// A float model, or a part of one, with its feeds, which are numbered from 0.
 ///
 /// No result may depend on the threads.
 pub trait Subject: Sync {
@@ -21,22 +21,6 @@ pub trait Subject: Sync {
     /// # Errors
     /// If a run or a watcher fails.
     fn observe(&self, doing: &str, runs: &[usize], watchers: Vec<&mut dyn Watcher>) -> Result<()>;
-
-    /// How close the outputs are to the float model's in each run, once the plan is carried out.
-    ///
-    /// # Errors
-    /// If a run fails.
-    fn run(&self, plan: &Plan, runs: &[usize]) -> Result<Vec<Closeness>>;
-
-    /// The same, over all the runs, for each set of sites with that set alone quantized. A subject
-    /// can be quicker than this, by computing only what depends on the set.
-    ///
-    /// # Errors
-    /// If a run fails.
-    fn probe(&self, plan: &Plan, sets: &[Vec<usize>], runs: &[usize]) -> Result<Vec<Closeness>> {
-        let alone = |sites: &Vec<usize>| Ok(Closeness::total(&self.run(&plan.only(sites), runs)?));
-        sets.iter().map(alone).collect()
-    }
 
     /// The tensors whose channels [`rescale`](Self::rescale) can scale.
     fn groups(&self) -> Vec<Group> {
@@ -55,6 +39,25 @@ pub trait Subject: Sync {
     }
 }
 
+/// A subject that is at hand as a whole, so that plans can be tried on it.
+pub trait Runnable: Subject {
+    /// How close the outputs are to the float model's in each run, once the plan is carried out.
+    ///
+    /// # Errors
+    /// If a run fails.
+    fn run(&self, plan: &Plan, runs: &[usize]) -> Result<Vec<Closeness>>;
+
+    /// The same, over all the runs, for each set of sites with that set alone quantized. A subject
+    /// can be quicker than this, by computing only what depends on the set.
+    ///
+    /// # Errors
+    /// If a run fails.
+    fn probe(&self, plan: &Plan, sets: &[Vec<usize>], runs: &[usize]) -> Result<Vec<Closeness>> {
+        let alone = |sites: &Vec<usize>| Ok(Closeness::total(&self.run(&plan.only(sites), runs)?));
+        sets.iter().map(alone).collect()
+    }
+}
+
 /// Tensors whose channels share one list of factors.
 #[derive(Clone, Debug)]
 pub struct Group {
@@ -62,6 +65,8 @@ pub struct Group {
     pub channels: usize,
     /// Each tensor, with the axis of its channels.
     pub tensors: BTreeMap<String, usize>,
+    /// For each channel the index of its factor, if some must share one. Otherwise it is empty.
+    pub shared: Vec<usize>,
     /// The sites that read them, in order. Their weights take the factors up.
     pub readers: Vec<usize>,
     /// Whether the nodes before can divide by the factors. If not, that takes a node of its own.

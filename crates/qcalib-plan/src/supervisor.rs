@@ -16,6 +16,9 @@ pub trait Supervisor: Sync {
     /// A stage of `steps` steps begins. Stages do not overlap.
     fn start(&self, stage: &str, steps: usize) {}
 
+    /// The stage is now at this part of its work.
+    fn describe(&self, part: &str) {}
+
     /// That many more steps are done.
     ///
     /// # Errors

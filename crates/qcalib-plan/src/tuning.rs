@@ -240,3 +240,22 @@ pub(crate) const MOST_REFINEMENTS: u32 = 5;
 pub(crate) const OVERSHOOT: f64 = 0.1;
 /// The plans along the ladder that are run for the report's curve.
 pub(crate) const CURVE_POINTS: usize = 4;
+
+// Weights alone, in a format of the subject's own
+
+// The figures are divergences of SmolLM2 in IQ4_NL, calibrated on 8,192 tokens of Wikipedia.
+
+/// The dampings to choose from, as shares of each input's own power. The last is the diagonal. Less
+/// than the first would suit held-out text of the same kind, but no other. With 1 throughout, news
+/// loses 9 % and code gains 5 %.
+pub(crate) const DAMPINGS: [f32; 4] = [0.3, 1.0, 3.0, f32::INFINITY];
+/// The share of the median power that every input is taken to have besides its own: those that are
+/// quiet on one kind of text are loud on another. Any from 0.3 to 1 gives code 9 % less than 0.01.
+pub(crate) const QUIET_POWER: f32 = 0.5;
+/// The powers of an input's size by which its weights may be scaled up. Most layers take the first.
+pub(crate) const SCALING_STRENGTHS: [f32; 3] = [0.25, 0.0, 0.5];
+/// No factor is greater than this, so that the scales of the rows that make up for it stay
+/// well within `f16`.
+pub(crate) const MOST_SCALING: f32 = 8.0;
+/// The outputs of each site on which the choices are tried. It bounds the time.
+pub(crate) const TRIED_OUTPUTS: usize = 64;

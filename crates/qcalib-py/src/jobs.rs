@@ -6,13 +6,14 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 use qcalib_pipeline::{
     self as pipeline, CalibrateOptions, CheckpointOptions, CheckpointWeights, CollectOptions,
-    CompareJob, CompareModelsOptions, CompareOptions, CompressOptions, Destination, Layout, Method,
-    Processor, QuantizeJob, QuantizeOptions, RangeFormat, Runtime, Sink, WeightType, table,
+    CompareJob, CompareLanguageModelsOptions, CompareModelsOptions, CompareOptions,
+    CompressOptions, Destination, GgufOptions, GgufWeights, Layout, Method, Processor, QuantizeJob,
+    QuantizeOptions, RangeFormat, Runtime, Sink, WeightType, table,
 };
 
 use crate::error::{Result, value_error};
 use crate::keywords::Keywords;
-use crate::options::{Input, feeds, running, scheme, selection, source};
+use crate::options::{Input, feeds, running, scheme, selection, source, text};
 use crate::watch::{Machine, Outcome};
 
 /// Only the keywords for running a model can be left over by `calibrate` and `collect`.
@@ -68,11 +69,12 @@ pub(crate) fn quantize_file(
     let layout = keywords.choose("layout", &layouts)?;
     let kind = QuantizeJob::of(input.path(), &output, layout, keywords.has("data")?);
     match kind {
-        QuantizeJob::Model if layout.is_some() => {
+        QuantizeJob::Model | QuantizeJob::Gguf if layout.is_some() => {
             Err(pipeline::Error::unused(&["--layout".into()], kind.purpose()).into())
         }
         QuantizeJob::Model => quantize_model(py, input, output, keywords),
         QuantizeJob::Checkpoint => quantize_checkpoint(py, input, output, keywords),
+        QuantizeJob::Gguf => quantize_gguf(py, input, output, keywords),
         QuantizeJob::Plain => quantize_plain(py, input, output, keywords),
     }
 }
@@ -146,9 +148,24 @@ fn quantize_checkpoint(
     options.head = keywords.take_or_default("head")?;
     options.force = keywords.take_or_default("force")?;
     options.selection = selection(&keywords)?;
+    options.text = text(&keywords)?;
     keywords.finish(QuantizeJob::Checkpoint.purpose())?;
     machine.run(py, |job| {
         let result = pipeline::compress_checkpoint(job, &options)?;
+        Sink::capture(|sink| result.write_json(sink))
+    })
+}
+
+fn quantize_gguf(py: Python, input: Input, output: PathBuf, keywords: Keywords) -> Result<Outcome> {
+    let types = GgufWeights::ALL.map(|weights| (weights.name(), weights));
+    let machine = Machine::new(&keywords)?;
+    let mut options = GgufOptions::new(input.path(), output);
+    options.weights = keywords.choose("weights", &types)?.unwrap_or_default();
+    options.selection = selection(&keywords)?;
+    options.text = text(&keywords)?;
+    keywords.finish(QuantizeJob::Gguf.purpose())?;
+    machine.run(py, |job| {
+        let result = pipeline::quantize_gguf(job, &options)?;
         Sink::capture(|sink| result.write_json(sink))
     })
 }
@@ -190,6 +207,15 @@ pub(crate) fn compare_files(
             keywords.finish(kind.purpose())?;
             machine.run(py, |job| {
                 let result = pipeline::compare_models(job, &options)?;
+                Sink::capture(|sink| result.write_json(sink))
+            })
+        }
+        CompareJob::LanguageModels => {
+            let options =
+                CompareLanguageModelsOptions::new(reference.path(), other.path(), text(&keywords)?);
+            keywords.finish(kind.purpose())?;
+            machine.run(py, |job| {
+                let result = pipeline::compare_language_models(job, &options)?;
                 Sink::capture(|sink| result.write_json(sink))
             })
         }

@@ -6,8 +6,8 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use qcalib_pipeline::text::parse_bytes;
 use qcalib_pipeline::{
-    FeedOptions, Method, Model, RunOptions, Runner, Scheme, Selection, Source, method_by_name,
-    read_model,
+    FeedOptions, Method, Model, RunOptions, Runner, Scheme, Selection, Source, TextOptions,
+    method_by_name, read_model,
 };
 
 use crate::error::{Result, value_error};
@@ -65,6 +65,15 @@ pub(crate) fn feeds(keywords: &Keywords) -> Result<FeedOptions> {
     feeds.tokenizer = keywords.take("tokenizer")?;
     feeds.max_length = keywords.take("max_length")?;
     Ok(feeds)
+}
+
+pub(crate) fn text(keywords: &Keywords) -> Result<TextOptions> {
+    let mut text = TextOptions::default();
+    text.data = keywords.take_or_default("data")?;
+    text.check = keywords.take_or_default("check")?;
+    text.tokenizer = keywords.take("tokenizer")?;
+    text.max_length = keywords.take("max_length")?;
+    Ok(text)
 }
 
 pub(crate) fn running(keywords: &Keywords) -> Result<RunOptions> {

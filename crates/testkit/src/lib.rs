@@ -1,6 +1,7 @@
 //! What the tests, benchmarks and maintainers' commands share. Not published.
 
 mod console;
+pub mod gguf;
 mod guarded;
 mod harness;
 #[cfg(feature = "onnx")]

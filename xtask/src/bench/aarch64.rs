@@ -49,7 +49,7 @@ pub(super) fn run(sh: &Shell, selects: &dyn Fn(&str) -> bool) -> Result<Vec<Valu
             ]);
             records.push(json!({
                 "job": job.name, "cpu": cpu, "peer": "XNNPACK", "agrees": agrees,
-                "our_instructions": our_run.instructions, "peer_instructions": their_run.instructions,
+                "ours_instructions": our_run.instructions, "peer_instructions": their_run.instructions,
                 "ratio": ratio, "cycles_ratio": cycles_ratio, "target": job.target,
             }));
         }

@@ -60,7 +60,7 @@ pub(super) fn run(sh: &Shell, selects: &dyn Fn(&str) -> bool) -> Result<Vec<Valu
             flash_with_set_up.to_string(),
         ]);
         records.push(json!({
-            "job": job, "opt_level": level, "our_instructions": instructions, "peer": "CMSIS-NN",
+            "job": job, "opt_level": level, "ours_instructions": instructions, "peer": "CMSIS-NN",
             "peer_instructions": peer, "stack": stack, "flash": flash, "flash_with_set_up": flash_with_set_up,
         }));
     }

@@ -3,14 +3,8 @@
 use crate::files::Array;
 use crate::workspace::Workspace;
 
-const MODEL_FLAGS: [&str; 6] = [
-    "--check x.npy",
-    "--runtime onnxruntime",
-    "--min-sqnr 0",
-    "--keep-float a",
-    "--fast",
-    "--report r.html",
-];
+const MODEL_FLAGS: [&str; 5] =
+    ["--runtime onnxruntime", "--min-sqnr 0", "--keep-float a", "--fast", "--report r.html"];
 const RUNNING_FLAGS: [&str; 4] =
     ["--runner builtin", "--batch-size 1", "--max-nesting 32", "--preprocess imagenet"];
 const PLAIN_FLAGS: [&str; 6] =
@@ -54,6 +48,7 @@ fn a_checkpoint_takes_none_of_a_models_or_of_bare_codes() {
 #[test]
 fn bare_codes_take_none_of_the_others() {
     let line = "quantize x.npy -o out";
+    assert_refused(line, &["--check x.npy"]);
     assert_refused(line, &MODEL_FLAGS);
     assert_refused(line, &RUNNING_FLAGS);
     assert_refused(line, &["--weights int8", "--block 32", "--head", "--data x.npy"]);

@@ -10,6 +10,9 @@ mod files;
 mod flags;
 mod folders;
 mod formats;
+mod gguf;
+#[cfg(feature = "text")]
+mod language;
 mod limits;
 mod manual;
 #[cfg(feature = "model")]

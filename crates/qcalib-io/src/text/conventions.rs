@@ -31,6 +31,7 @@ const POSITIONS_AFTER_PADDING: [&str; 17] = [
 const CAUSAL: [&str; 2] = ["ForCausalLM", "LMHeadModel"];
 
 /// A file that is not there says nothing.
+#[derive(Default)]
 pub(super) struct Conventions {
     /// `tokenizer_config.json`.
     pub(super) tokenizer: Value,

@@ -65,6 +65,12 @@ impl Tokenizer {
         Ok(Self { inner: read().at(|| path.display())?, conventions })
     }
 
+    /// From the text of a `tokenizer.json`, with no settings beside it.
+    pub fn from_json(text: &str) -> Result<Self> {
+        let inner = tokenizers::from_str(text).map_err(Error::invalid)?;
+        Ok(Self { inner, conventions: Conventions::default() })
+    }
+
     /// The settings files that were read with it.
     pub fn settings_files(&self) -> &[PathBuf] {
         &self.conventions.files
@@ -127,10 +133,17 @@ impl Tokenizer {
     }
 
     /// A whole file with its newlines, in windows of `length` tokens. Each starts with the special
-    /// tokens that start a sample, and the last may be shorter.
+    /// tokens that start a sample, and the last may be shorter. Records follow each other, with an
+    /// empty line between them.
     pub fn encode_running_text(&self, path: &Path, length: usize) -> Result<Vec<Tokens>> {
         let read = || {
-            let text = Vec::from_iter(read_text(path)?.lines().map(str::trim_end)).join("\n");
+            let mut text = read_text(path)?;
+            if !Self::is_plain_text(path) {
+                let records = Layout::of(path).samples(&text)?.into_iter();
+                let parts = records.flat_map(|record| [Some(record.text), record.text_pair]);
+                text = Vec::from_iter(parts.flatten()).join("\n\n");
+            }
+            let text = Vec::from_iter(text.lines().map(str::trim_end)).join("\n");
             let ids = self.ids(text.trim_end(), false)?;
             ensure!(!ids.is_empty(), "it holds no text");
             let start = self.start()?;

@@ -42,6 +42,7 @@ pub(super) fn trace(prepared: &Prepared) -> Vec<Traced> {
         let alone = Group {
             channels: site.inputs() / site.positions * site.groups,
             tensors: [(site.input.clone(), axis)].into(),
+            shared: Vec::new(),
             readers: Vec::new(),
             is_folded: true,
         };

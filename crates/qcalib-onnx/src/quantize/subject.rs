@@ -1,7 +1,7 @@
 //! A prepared model with its feeds, as the planner sees it.
 
 use qcalib_plan::fidelity::Closeness;
-use qcalib_plan::{Context, Group, Network, Plan, Result, Subject, Target, Watcher};
+use qcalib_plan::{Context, Group, Network, Plan, Result, Runnable, Subject, Target, Watcher};
 
 use super::groups::{self, Traced};
 use super::prepared::Prepared;
@@ -101,6 +101,16 @@ fn fidelity(model: &Model, reference: &Reference) -> Result<f64> {
         .fidelity())
 }
 
+impl Runnable for OnnxSubject<'_> {
+    fn run(&self, plan: &Plan, runs: &[usize]) -> Result<Vec<Closeness>> {
+        self.fed()?.reference.closeness(&self.write(plan)?, runs, "scoring")
+    }
+
+    fn probe(&self, plan: &Plan, sets: &[Vec<usize>], runs: &[usize]) -> Result<Vec<Closeness>> {
+        probe(&self.prepared, self.fed()?.reference, (plan, &self.target), sets, runs)
+    }
+}
+
 impl Subject for OnnxSubject<'_> {
     fn network(&self) -> &Network {
         &self.prepared.network
@@ -108,14 +118,6 @@ impl Subject for OnnxSubject<'_> {
 
     fn observe(&self, doing: &str, runs: &[usize], watchers: Vec<&mut dyn Watcher>) -> Result<()> {
         self.fed()?.reference.runs().observe(&self.prepared.model, doing, runs, watchers)
-    }
-
-    fn run(&self, plan: &Plan, runs: &[usize]) -> Result<Vec<Closeness>> {
-        self.fed()?.reference.closeness(&self.write(plan)?, runs, "scoring")
-    }
-
-    fn probe(&self, plan: &Plan, sets: &[Vec<usize>], runs: &[usize]) -> Result<Vec<Closeness>> {
-        probe(&self.prepared, self.fed()?.reference, (plan, &self.target), sets, runs)
     }
 
     fn groups(&self) -> Vec<Group> {

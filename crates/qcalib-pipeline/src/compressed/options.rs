@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::config::{self, Config};
-use super::folder::{self, is_safetensors};
-use super::weights::CheckpointWeights;
+use qcalib_llm::checkpoint::{CheckpointWeights, Config, locate};
+
+use crate::folders::is_safetensors;
+use crate::language::TextOptions;
 use crate::selection::Selection;
 
 /// What [`compress_checkpoint`](crate::compress_checkpoint) is to do.
@@ -26,6 +27,8 @@ pub struct CompressOptions {
     /// Whether to go on where transformers is not known to load the result, or where most of the
     /// model would stay in float.
     pub force: bool,
+    /// What to calibrate and check on. Only Llama, Mistral, Qwen2 and Qwen3 take any.
+    pub text: TextOptions,
 }
 
 impl CompressOptions {
@@ -39,6 +42,7 @@ impl CompressOptions {
             selection: Selection::default(),
             head: false,
             force: false,
+            text: TextOptions::default(),
         }
     }
 }
@@ -52,12 +56,15 @@ pub(crate) fn is_for_transformers(input: &Path, output: &Path) -> bool {
     if !input.exists() {
         return input.extension().is_none() && !is_safetensors(output);
     }
-    let (folder, _) = folder::locate(input);
+    let is_whole = input.is_dir() || !is_safetensors(input);
+    let names_no_family =
+        || Config::read(locate(input).0).is_ok_and(|config| config.family().is_none());
+    is_checkpoint(input) && (!is_safetensors(output) || is_whole && !names_no_family())
+}
+
+/// Whether it is a folder, a safetensors file or an index, with a `config.json`.
+pub(crate) fn is_checkpoint(input: &Path) -> bool {
     let is_index = input.extension().is_some_and(|extension| extension == "json");
-    let is_whole = input.is_dir() || is_index;
-    if !(is_whole || is_safetensors(input)) || !folder.join(config::FILE).is_file() {
-        return false;
-    }
-    let names_no_family = || Config::read(folder).is_ok_and(|config| config.family().is_none());
-    !is_safetensors(output) || is_whole && !names_no_family()
+    let has_config = locate(input).0.join(Config::FILE).is_file();
+    has_config && (input.is_dir() || is_index || is_safetensors(input))
 }

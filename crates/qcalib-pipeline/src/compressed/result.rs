@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 
 use qcalib_io::Sink;
+use qcalib_llm::CompressedTensor;
+use qcalib_llm::checkpoint::CheckpointWeights;
 use serde::Serialize;
 
-use super::weights::CheckpointWeights;
 use crate::error::Result;
 use crate::json::{self, Members};
+use crate::language::{Checked, CheckedJson};
 
 /// What [`compress_checkpoint`](crate::compress_checkpoint) wrote.
 #[derive(Clone, Debug)]
@@ -25,19 +27,8 @@ pub struct CompressedCheckpoint {
     pub tensors: Vec<CompressedTensor>,
     /// The matrices that stayed in float, each with the reason.
     pub skipped: BTreeMap<String, String>,
-}
-
-/// A quantized weight.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct CompressedTensor {
-    /// Its name in the input or, for one of the experts in a tensor, the name that it was given.
-    #[serde(skip)]
-    pub name: String,
-    /// Its outputs and inputs.
-    pub shape: Vec<usize>,
-    /// Of the weight as it is restored, in dB; +∞ if nothing is lost.
-    pub sqnr: f64,
+    /// `None` without text.
+    pub checked: Option<Checked>,
 }
 
 impl CompressedCheckpoint {
@@ -50,6 +41,8 @@ impl CompressedCheckpoint {
             block: Option<usize>,
             bytes_before: u64,
             bytes_after: u64,
+            #[serde(flatten)]
+            checked: CheckedJson,
             tensors: Members<'a, &'a CompressedTensor>,
             skipped: &'a BTreeMap<String, String>,
         }
@@ -59,6 +52,7 @@ impl CompressedCheckpoint {
             block: self.block,
             bytes_before: self.bytes_before,
             bytes_after: self.bytes_after,
+            checked: CheckedJson::new(self.checked),
             tensors: Members(self.tensors.iter().map(|tensor| (&*tensor.name, tensor)).collect()),
             skipped: &self.skipped,
         };

@@ -28,7 +28,7 @@ impl Fed<'_> {
 }
 
 /// `given` itself or, if it is a folder, the first of `names` in it.
-pub(super) fn file_or_folder(given: &Path, names: &[&str]) -> PathBuf {
+pub(crate) fn file_or_folder(given: &Path, names: &[&str]) -> PathBuf {
     match given.is_dir() {
         true => in_folder(given, names).unwrap_or_else(|| given.join(names[0])),
         false => given.into(),

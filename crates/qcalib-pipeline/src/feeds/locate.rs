@@ -127,6 +127,33 @@ impl Located {
     }
 }
 
+/// The files for a model that reads nothing but text, and what else their folders hold. A file that
+/// is named may have any ending, as source code and llama.cpp's `wiki.train.raw` do.
+#[cfg(feature = "text")]
+pub(crate) fn text_files(paths: &[PathBuf]) -> Result<(Vec<PathBuf>, Skipped)> {
+    let (mut files, mut strays) = (Vec::new(), Skipped::new());
+    for path in paths {
+        let is_table = OTHER_TABLES.iter().any(|(ending, _)| is_one_of(path, &[ending]));
+        if is_table || [&ARRAYS[..], &PHOTOS, &SOUND].iter().any(|kind| is_one_of(path, kind)) {
+            bail!("{}: a language model takes plain text, or {TEXT_FILES} files", path.display());
+        }
+        if !path.metadata().at(|| path.display())?.is_dir() {
+            files.push(path.clone());
+            continue;
+        }
+        let is_text = |file: &PathBuf| is_one_of(file, &TEXT) || is_one_of(file, &["md", "raw"]);
+        let (texts, others): (Vec<_>, Vec<_>) = walk(path)?.into_iter().partition(is_text);
+        if texts.is_empty() {
+            bail!("{}: it has no .txt, .md or .jsonl file: name the files of text", path.display());
+        }
+        files.extend(texts);
+        let stray =
+            |file: PathBuf| (file.display().to_string(), "is read only if you name it".into());
+        strays.extend(others.into_iter().map(stray));
+    }
+    Ok((files, strays))
+}
+
 /// What to do about a file that is no feed.
 fn advice(path: &Path, ports: &[Port]) -> String {
     let taken = taken_by(ports);

@@ -12,6 +12,7 @@ mod matching;
 mod options;
 #[cfg(feature = "photos")]
 mod photos;
+mod planner;
 mod runs;
 mod set;
 #[cfg(feature = "sound")]
@@ -27,3 +28,5 @@ pub use options::{FeedOptions, Preprocess};
 pub(crate) use runs::Inputs;
 pub(crate) use set::Feeds;
 pub use spool::Spool;
+#[cfg(feature = "text")]
+pub(crate) use {beside::file_or_folder, locate::text_files};

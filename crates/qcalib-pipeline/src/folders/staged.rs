@@ -10,7 +10,7 @@ use super::companions::Companions;
 use crate::error::{Context, Result, ensure};
 use crate::job::Job;
 
-pub(crate) fn parent(path: &Path) -> &Path {
+fn parent(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
@@ -37,9 +37,9 @@ impl Staged {
         (self.hidden.path().join(&name), self.path.join(name))
     }
 
-    pub(crate) fn write(&self, name: &str, text: &str) -> Result<()> {
-        let (now, later) = self.file(name);
-        fs::write(now, text).at(|| format!("cannot write {}", later.display()))
+    /// Where the files are until then.
+    pub(crate) fn folder(&self) -> &Path {
+        self.hidden.path()
     }
 
     pub(crate) fn copy(&self, job: Job, from: &Path, companions: &Companions) -> Result<()> {

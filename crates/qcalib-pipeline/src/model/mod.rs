@@ -2,7 +2,6 @@
 //!
 //! read → find sites → observe → plan → write → check
 
-mod bridge;
 mod compare;
 mod layers;
 mod options;
@@ -20,5 +19,5 @@ pub use qcalib_plan::Technique;
 pub use qcalib_plan::{Precision, Processor, Runtime};
 pub use quantize::quantize;
 pub(crate) use quantize::{NamedFeeds, Quantized, check_kept, quantized};
-pub use result::{CheckedOn, LayerResult, OutputFigures, Quantization};
+pub use result::{LayerResult, OutputFigures, Quantization};
 pub(crate) use save::save;

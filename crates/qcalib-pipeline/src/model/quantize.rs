@@ -10,9 +10,10 @@ use qcalib_plan::{Curve, Split};
 
 use super::options::QuantizeOptions;
 use super::planned::Planned;
-use super::result::{CheckedOn, OutputFigures, Quantization};
+use super::result::{OutputFigures, Quantization};
 use super::save::save;
 use super::{layers, report, verdict};
+use crate::checked::CheckedOn;
 use crate::error::{Context, Error, Result, bail, ensure};
 use crate::feeds::{FeedOptions, Feeds};
 use crate::job::Job;

@@ -5,7 +5,8 @@ use plotters::prelude::*;
 use qcalib_plan::fidelity::noise_at;
 use qcalib_plan::{Curve, Point, Precision};
 
-use super::result::{CheckedOn, LayerResult, Quantization, worst};
+use super::result::{LayerResult, Quantization, worst};
+use crate::checked::CheckedOn;
 use crate::error::{Error, Result};
 use crate::report::{CHOSEN, CLIPPED, Drawn, FONT, GRID};
 use crate::text::{counted, decibels, number, printable};

@@ -5,6 +5,7 @@ use qcalib_onnx::quantize::Figures;
 use qcalib_plan::Precision;
 use serde::{Serialize, Serializer};
 
+use crate::checked::CheckedOn;
 use crate::error::Error;
 use crate::json::{self, Members, VERSION};
 
@@ -28,17 +29,6 @@ pub struct Quantization {
     pub layers: Vec<LayerResult>,
     /// Reasons to distrust the result, each with what to try.
     pub warnings: Vec<String>,
-}
-
-/// The feeds that a result's figures are from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum CheckedOn {
-    /// The part of the calibration data that was held out of all fitting.
-    Calibration,
-    /// Others.
-    Check,
 }
 
 /// How close one output is to the float model's, over all feeds and without padded positions.

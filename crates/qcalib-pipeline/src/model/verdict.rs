@@ -3,7 +3,8 @@
 use qcalib_plan::Precision;
 
 use super::options::{DEFAULT_FLOOR, QuantizeOptions, WeightType};
-use super::result::{CheckedOn, OutputFigures, Quantization, worst};
+use super::result::{OutputFigures, Quantization, worst};
+use crate::checked::CheckedOn;
 use crate::error::{Result, bail, ensure};
 use crate::text::{counted, decibels, listed};
 

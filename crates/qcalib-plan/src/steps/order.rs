@@ -9,7 +9,7 @@ use super::{assign, balance, curve, rotate, smooth};
 use crate::error::Result;
 use crate::outcome::{Curve, Outcome};
 use crate::request::{Request, Split};
-use crate::subject::Subject;
+use crate::subject::Runnable;
 use crate::supervisor::Supervisor;
 
 /// Decides what each of the subject's sites becomes. Smoothing may rescale the subject.
@@ -19,7 +19,7 @@ use crate::supervisor::Supervisor;
 /// # Errors
 /// If the subject fails, or weights or inputs are not finite.
 pub fn plan(
-    subject: &mut dyn Subject,
+    subject: &mut dyn Runnable,
     request: &Request,
     split: &Split,
     supervisor: &dyn Supervisor,
@@ -36,7 +36,7 @@ pub fn plan(
 }
 
 /// Chooses ranges, and rounds the weights. The ranges and the first Hessians share a pass.
-fn calibrate(job: Job, subject: &dyn Subject, draft: &mut Draft) -> Result<()> {
+fn calibrate(job: Job, subject: &dyn Runnable, draft: &mut Draft) -> Result<()> {
     let network = subject.network();
     let mut spreads = Some(Spreads::new(job, network, draft));
     for sets in round::passes(job, network, draft) {
@@ -54,7 +54,7 @@ fn calibrate(job: Job, subject: &dyn Subject, draft: &mut Draft) -> Result<()> {
     round::round_to_nearest(job, network, draft, (0..network.sites.len()).collect())
 }
 
-fn search(job: Job, subject: &dyn Subject, draft: &Draft) -> Result<Outcome> {
+fn search(job: Job, subject: &dyn Runnable, draft: &Draft) -> Result<Outcome> {
     let roles = draft.roles.iter();
     let mut outcome = Outcome {
         plan: draft.plan(),

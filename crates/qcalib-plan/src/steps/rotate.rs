@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::fidelity::noise_at;
 use crate::network::Network;
 use crate::plan::{Input, Scale};
-use crate::subject::Subject;
+use crate::subject::Runnable;
 use crate::supervisor::try_map;
 use crate::timing::Timing;
 use crate::transform::Transform;
@@ -39,7 +39,7 @@ struct Choice {
 
 pub(super) fn rotate(
     job: Job,
-    subject: &dyn Subject,
+    subject: &dyn Runnable,
     sample: &Sample,
     draft: &mut Draft,
 ) -> Result<()> {
@@ -98,7 +98,7 @@ pub(super) fn rotate(
 /// Turns the offers' noise into that at the model's outputs. In a transformer the outputs feel the
 /// feed-forward layers a hundred times as much as the queries and keys, so this decides more than
 /// the outliers do. Each operand is probed in a trial form, with its weights rounded to nearest.
-fn weigh(job: Job, subject: &dyn Subject, draft: &Draft, choices: &mut [Choice]) -> Result<()> {
+fn weigh(job: Job, subject: &dyn Runnable, draft: &Draft, choices: &mut [Choice]) -> Result<()> {
     let mut trial = draft.clone();
     for choice in choices.iter() {
         trial.set_transform(&choice.sites, rotated(draft, &choice.sites, choice.trial.block)?);

@@ -11,12 +11,12 @@ use crate::error::Result;
 use crate::fidelity::{Closeness, decibels, noise_at};
 use crate::plan::{Codes, Plan, Precision, Reason};
 use crate::request::Technique;
-use crate::subject::Subject;
+use crate::subject::Runnable;
 use crate::tuning;
 
 pub(super) struct Search<'a> {
     job: Job<'a>,
-    subject: &'a dyn Subject,
+    subject: &'a dyn Runnable,
     draft: &'a Draft,
     pub(super) effects: Effects,
     pub(super) ladder: Ladder,
@@ -36,7 +36,7 @@ pub(super) struct Score {
 }
 
 impl<'a> Search<'a> {
-    pub(super) fn new(job: Job<'a>, subject: &'a dyn Subject, draft: &'a Draft) -> Result<Self> {
+    pub(super) fn new(job: Job<'a>, subject: &'a dyn Runnable, draft: &'a Draft) -> Result<Self> {
         let mut effects = Effects::predicted(subject.network(), draft);
         // Made-up inputs only have to show that nothing is ruined, which seldom takes weighing.
         if !job.split.is_made_up {

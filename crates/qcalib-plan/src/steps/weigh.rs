@@ -10,7 +10,7 @@ use crate::fidelity::{decibels, noise_at};
 use crate::network::Network;
 use crate::outcome::Effect;
 use crate::plan::Plan;
-use crate::subject::Subject;
+use crate::subject::Runnable;
 use crate::timing::Timing;
 use crate::tuning;
 
@@ -65,7 +65,7 @@ impl Effects {
     pub(super) fn measure(
         &mut self,
         job: Job,
-        subject: &dyn Subject,
+        subject: &dyn Runnable,
         plan: &Plan,
         effort: f64,
     ) -> Result<bool> {

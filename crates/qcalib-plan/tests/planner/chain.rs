@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use qcalib::{Axis, Cpu};
 use qcalib_plan::fidelity::{Closeness, Lens, View};
 use qcalib_plan::{
-    Floats, Form, Input, Kind, Network, Outcome, Plan, Processor, Request, Result, Runtime, Seen,
-    Site, Split, Subject, Target, Technique, Traffic, Watcher,
+    Floats, Form, Input, Kind, Network, Outcome, Plan, Processor, Request, Result, Runnable,
+    Runtime, Seen, Site, Split, Subject, Target, Technique, Traffic, Watcher,
 };
 use testkit::Rng;
 
@@ -220,7 +220,9 @@ impl Subject for Chain {
         }
         Ok(())
     }
+}
 
+impl Runnable for Chain {
     fn run(&self, plan: &Plan, runs: &[usize]) -> Result<Vec<Closeness>> {
         self.plans_run.fetch_add(1, Ordering::Relaxed);
         let compare = |&run: &usize| {

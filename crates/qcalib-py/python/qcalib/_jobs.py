@@ -25,7 +25,7 @@ def quantize(
     output: StrPath,
     **options: Unpack[_options.Quantize],
 ) -> Result:
-    """Quantizes an ONNX model or a checkpoint. `data` are the feeds to calibrate on."""
+    """Quantizes an ONNX model, a checkpoint or a GGUF file. `data` is what to calibrate on."""
     _check(options, _options.Quantize)
     job = partial(_native.quantize_file, path_or_bytes(model), output)
     return _result(_run(job, {"data": data, **options}))
@@ -37,7 +37,7 @@ def compare(
     data: Feeds | None = None,
     **options: Unpack[_options.Compare],
 ) -> Result:
-    """Compares two ONNX models on `data`, or two sets of tensor files."""
+    """Compares two models on `data`, or two sets of tensor files."""
     _check(options, _options.Compare)
     job = partial(_native.compare_files, path_or_bytes(reference), path_or_bytes(other))
     return _result(_run(job, {"data": data, **options}))

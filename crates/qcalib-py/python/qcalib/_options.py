@@ -38,7 +38,7 @@ class Ranges(Common, total=False):
 class Quantize(Ranges, total=False):
     check: Feeds | None
     runtime: Literal["onnxruntime", "openvino", "tensorrt"]
-    weights: Literal["int8", "int4", "fp8"]
+    weights: Literal["int8", "int4", "fp8", "q8_0", "q4_0", "iq4_nl", "q4_k_m"]
     block: int | None
     cpu: Literal["any", "x86-vnni", "arm64"]
     weights_only: bool

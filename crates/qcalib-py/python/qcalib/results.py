@@ -16,6 +16,8 @@ class Output(SimpleNamespace):
     sqnr: float
     cosine: float
     top1: float
+    kld: float | None
+    perplexity: float
 
 
 class Layer(SimpleNamespace):

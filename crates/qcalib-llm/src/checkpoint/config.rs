@@ -1,7 +1,7 @@
 //! A checkpoint's `config.json`.
 
-use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::{fmt, fs};
 
 use qcalib_io::read_settings;
 use serde_json::{Map, Value, json};
@@ -9,14 +9,17 @@ use serde_json::{Map, Value, json};
 use super::weights::Format;
 use crate::error::{Context, Result, ensure};
 
-pub(super) const FILE: &str = "config.json";
 const KEY: &str = "quantization_config";
 const FAMILY: &str = "model_type";
 
-pub(super) struct Config {
+/// A checkpoint's `config.json`. It displays as its path.
+#[derive(Debug)]
+pub struct Config {
+    path: PathBuf,
     /// Kept as it is, since Python writes `Infinity` and `NaN`, which JSON lacks.
     text: String,
-    members: Map<String, Value>,
+    /// An object.
+    members: Value,
 }
 
 /// The modules that are quantized, as compressed-tensors matches them.
@@ -26,27 +29,64 @@ pub(super) struct Modules {
 }
 
 impl Config {
-    pub(super) fn read(folder: &Path) -> Result<Self> {
-        let path = folder.join(FILE);
+    /// Its name in a checkpoint's folder.
+    pub const FILE: &str = "config.json";
+
+    /// # Errors
+    /// If the folder has none, or it is no JSON object.
+    pub fn read(folder: &Path) -> Result<Self> {
+        let path = folder.join(Self::FILE);
         let place = path.display();
         ensure!(path.is_file(), "{place} is missing, and no loader can do without it");
-        let members = read_settings(&path)?;
-        let is_float = members.get(KEY).is_none_or(Value::is_null);
-        ensure!(is_float, "{place} has a {KEY}: the checkpoint is already quantized");
+        let members = read_settings(&path)?.into();
         let text = fs::read_to_string(&path).at(|| &place)?;
-        Ok(Self { text: text.trim_start_matches('\u{feff}').trim().to_owned(), members })
+        Ok(Self { text: text.trim_start_matches('\u{feff}').trim().to_owned(), members, path })
     }
 
-    pub(super) fn family(&self) -> Option<&str> {
-        self.members.get(FAMILY)?.as_str()
+    /// Its `model_type`.
+    pub fn family(&self) -> Option<&str> {
+        self.members[FAMILY].as_str()
+    }
+
+    pub(super) fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    pub(super) fn settings(&self) -> &Value {
+        &self.members
+    }
+
+    pub(super) fn ensure_float(&self) -> Result<()> {
+        let is_float = self.members[KEY].is_null();
+        ensure!(is_float, "{self} has a {KEY}: the checkpoint is already quantized");
+        Ok(())
+    }
+
+    /// Fails unless the weights alone say what the model computes.
+    pub(super) fn ensure_weights_only(&self) -> Result<()> {
+        let description = &self.members[KEY];
+        let is_unset = |value: &Value| value.as_object().is_none_or(Map::is_empty);
+        let is_plain = |group: &Value| {
+            ["input_activations", "output_activations"].iter().all(|key| is_unset(&group[key]))
+        };
+        let is_known = description["quant_method"] == "compressed-tensors"
+            && values(&description["config_groups"]).all(is_plain)
+            && ["kv_cache_scheme", "transform_config"]
+                .iter()
+                .all(|key| is_unset(&description[key]));
+        ensure!(
+            description.is_null() || is_known,
+            "{self}: of quantized checkpoints, only compressed-tensors with weights alone can be run"
+        );
+        Ok(())
     }
 
     /// The families of the model's parts, such as its language model, however deep they lie.
     pub(super) fn parts(&self) -> Vec<&str> {
-        let (mut families, mut pending) = (Vec::new(), Vec::from_iter(self.members.values()));
+        let (mut families, mut pending) = (Vec::new(), Vec::from_iter(values(&self.members)));
         while let Some(value) = pending.pop() {
             families.extend(value[FAMILY].as_str());
-            pending.extend(value.as_object().into_iter().flat_map(Map::values));
+            pending.extend(values(value));
         }
         families
     }
@@ -85,8 +125,19 @@ impl Config {
             "dequantize": true,
         });
         let open = self.text[..self.text.len() - 1].trim_end();
-        let comma = if self.members.is_empty() { "" } else { "," };
+        let comma = if values(&self.members).next().is_none() { "" } else { "," };
         let description = format!("{description:#}").replace('\n', "\n  ");
         format!("{open}{comma}\n  \"{KEY}\": {description}\n}}\n")
+    }
+}
+
+/// Those of an object's members.
+fn values(object: &Value) -> impl Iterator<Item = &Value> {
+    object.as_object().into_iter().flat_map(Map::values)
+}
+
+impl fmt::Display for Config {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.path.display().fmt(f)
     }
 }

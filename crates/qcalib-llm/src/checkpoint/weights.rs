@@ -1,6 +1,6 @@
 //! The types that a layer's weights can have, and the tensors that hold each.
 
-use qcalib_io::{Array, Element};
+use qcalib_io::Element;
 
 use super::layers::Layer;
 use crate::error::{Error, Result};
@@ -26,6 +26,15 @@ impl CheckpointWeights {
             Self::Int4 => "int4",
             Self::Fp8 => "fp8",
         }
+    }
+
+    /// The inputs that share a scale, given those that were `asked` for. `None` is a whole row.
+    ///
+    /// # Errors
+    /// If these weights cannot have such blocks.
+    #[doc(hidden)]
+    pub fn block(self, asked: Option<usize>) -> Result<Option<usize>> {
+        Ok(Format::new(self, asked)?.block())
     }
 }
 
@@ -53,9 +62,17 @@ impl Format {
             (CheckpointWeights::Fp8, None) => Ok(Self::Fp8),
             (CheckpointWeights::Int4, _) => match block.unwrap_or(Self::DEFAULT_BLOCK) {
                 block @ 16.. if block.is_power_of_two() => Ok(Self::Int4 { block }),
-                _ => Err(Error::usage("--block must be a power of two, and at least 16")),
+                _ => Err(Error::Usage("--block must be a power of two, and at least 16".into())),
             },
-            _ => Err(Error::usage("--block goes with --weights int4")),
+            _ => Err(Error::Usage("--block goes with --weights int4".into())),
+        }
+    }
+
+    pub(super) fn weights(self) -> CheckpointWeights {
+        match self {
+            Self::Int8 => CheckpointWeights::Int8,
+            Self::Int4 { .. } => CheckpointWeights::Int4,
+            Self::Fp8 => CheckpointWeights::Fp8,
         }
     }
 
@@ -78,19 +95,14 @@ impl Format {
 
     /// The codes, the scales and, for packed codes, the shape that they had.
     pub(super) fn parts(self, layer: &Layer) -> Vec<Part> {
-        let &Layer { outputs, inputs, array, .. } = layer;
+        let &Layer { outputs, inputs, .. } = layer;
         let part = |suffix, element, shape: &[usize]| Part { suffix, element, shape: shape.into() };
         let blocks = self.block().map_or(1, |block| inputs / block);
-        let scales = part("_scale", scale_element(array), &[outputs, blocks]);
+        let scales = part("_scale", layer.scale_element(), &[outputs, blocks]);
         if let Self::Fp8 = self {
             return vec![part("", Element::F8_E4M3, &[outputs, inputs]), scales];
         }
         let packed = part("_packed", Element::I32, &[outputs, self.row_bytes(inputs) / 4]);
         vec![packed, scales, part("_shape", Element::I64, &[2])]
     }
-}
-
-/// Loaders hold the scales in the model's own type, so they are chosen from that type's values.
-pub(super) fn scale_element(weight: &Array) -> Element {
-    if weight.element().bits() == 16 { weight.element() } else { Element::F32 }
 }

@@ -4,7 +4,7 @@
 //! linear layers in numbered blocks, and its embeddings and head outside them. A matrix that is in
 //! doubt stays in float.
 
-use qcalib_io::{Array, Kind};
+use qcalib_io::{Array, Element, Kind};
 
 pub(super) const HEADS: [&str; 2] = ["lm_head", "embed_out"];
 /// Words in the names of the matrices within a block that belong to no plain linear layer.
@@ -21,6 +21,28 @@ pub(super) enum Role {
     Experts,
     /// A matrix that stays in float, with the reason.
     Other(&'static str),
+}
+
+/// What becomes one or more tensors of the output.
+pub(super) enum Source<'a> {
+    Copied(&'a Array),
+    Quantized(Layer<'a>),
+}
+
+impl<'a> Source<'a> {
+    pub(super) fn array(&self) -> &'a Array {
+        match self {
+            Self::Copied(array) | Self::Quantized(Layer { array, .. }) => array,
+        }
+    }
+
+    pub(super) fn layer(&self) -> Option<&Layer<'a>> {
+        if let Self::Quantized(layer) = self { Some(layer) } else { None }
+    }
+
+    pub(super) fn name(&self) -> &str {
+        self.layer().map_or(self.array().name(), |layer| &layer.name)
+    }
 }
 
 /// The weights of one linear layer.
@@ -53,6 +75,11 @@ impl<'a> Layer<'a> {
             array,
             storage: Storage::Rows { start: 0 },
         }
+    }
+
+    /// Loaders hold the scales in the model's own type, so they are chosen from that type's values.
+    pub(super) fn scale_element(&self) -> Element {
+        Some(self.array.element()).filter(|own| own.bits() == 16).unwrap_or(Element::F32)
     }
 }
 

@@ -5,13 +5,12 @@ use qcalib_io::{Array, Limit};
 use super::config::{Config, Modules};
 use super::family::Family;
 use super::ignore;
-use super::layers::{self, Layer, Role};
-use super::options::CompressOptions;
-use super::shard::Source;
+use super::layers::{self, Layer, Role, Source};
+use super::request::Request;
+use super::stored::Checkpoint;
 use super::weights::Format;
 use crate::error::{Result, bail, ensure};
-use crate::job::Skipped;
-use crate::stored::Checkpoint;
+use crate::record::Reasons;
 
 const FUSED: &str = "holds all the experts of its block, and transformers takes no codes for it";
 const REGARDLESS: &str = "--force goes on regardless, and --layout plain writes bare codes";
@@ -19,13 +18,13 @@ const REGARDLESS: &str = "--force goes on regardless, and --layout plain writes 
 pub(super) struct Choice<'a> {
     pub(super) sources: Vec<Source<'a>>,
     /// Why some matrices stay in float.
-    pub(super) skipped: Skipped,
+    pub(super) skipped: Reasons,
     /// The refusal that `--force` passed over.
     pub(super) doubt: Option<String>,
 }
 
 struct Chooser<'a> {
-    options: &'a CompressOptions,
+    request: Request<'a>,
     format: Format,
     family: Family,
 }
@@ -34,7 +33,7 @@ impl<'a> Choice<'a> {
     pub(super) fn new(
         checkpoint: &'a Checkpoint,
         config: &Config,
-        options: &CompressOptions,
+        request: Request,
         format: Format,
     ) -> Result<Self> {
         if let Some(weight) = checkpoint.transposed() {
@@ -44,8 +43,8 @@ impl<'a> Choice<'a> {
                  that. --layout plain --axis 1 writes bare codes"
             );
         }
-        let chooser = Chooser { options, format, family: Family::of(config) };
-        let mut choice = Self { sources: Vec::new(), skipped: Skipped::new(), doubt: None };
+        let chooser = Chooser { request, format, family: Family::of(config) };
+        let mut choice = Self { sources: Vec::new(), skipped: Reasons::new(), doubt: None };
         for (name, array) in &checkpoint.tensors {
             let Some(role) = layers::role(array) else {
                 choice.sources.push(Source::Copied(array));
@@ -64,11 +63,11 @@ impl<'a> Choice<'a> {
             }
         }
 
-        let input = options.input.display();
+        let input = request.input.display();
         if choice.doubt.is_none() && choice.layers().next().is_some() {
             choice.doubt = chooser.family.doubt;
         }
-        if let (Some(doubt), false) = (&choice.doubt, options.force) {
+        if let (Some(doubt), false) = (&choice.doubt, request.force) {
             bail!("{input}: {doubt}. {REGARDLESS}");
         }
         if choice.layers().next().is_none() {
@@ -76,7 +75,7 @@ impl<'a> Choice<'a> {
                 choice.skipped.last_key_value().map(|(name, why)| format!(": {name} {why}"));
             bail!("{input}: no linear layer to quantize{}", example.unwrap_or_default());
         }
-        if options.head {
+        if request.head {
             let has_head =
                 choice.layers().any(|layer| layers::role(layer.array) == Some(Role::Head));
             let is_own = has_head && !config.ties_head();
@@ -104,10 +103,10 @@ impl Chooser<'_> {
     ) -> std::result::Result<Vec<Layer<'a>>, String> {
         let layers = match role {
             Role::Other(reason) => return Err(reason.into()),
-            Role::Head if !self.options.head => {
+            Role::Head if !self.request.head => {
                 return Err("is the head, which takes --head".into());
             }
-            _ if !self.options.selection.takes(array.name()) => {
+            _ if !(self.request.selected)(array.name()) => {
                 return Err("is not selected".into());
             }
             _ if self.family.needs_float(array.name()) => {
@@ -128,7 +127,7 @@ impl Chooser<'_> {
         let must_be_cut = self.family.experts.is_some_and(|form| form.must_be_cut);
         let consequence = if role == Role::Experts && must_be_cut {
             "transformers would not load it in float"
-        } else if role == Role::Experts && self.options.selection.takes(name) {
+        } else if role == Role::Experts && (self.request.selected)(name) {
             "most of the model would stay in float"
         } else if self.format.is_packed() && self.family.rearranges(name) {
             "transformers would not load it in float beside int8 or int4 weights, only beside fp8"

@@ -1,27 +1,46 @@
 //! All that a checkpoint holds, and what its names and shapes give away.
 
 use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use qcalib_io::{Array, Files, Kind, Limit};
 
 use crate::error::{Result, bail};
-use crate::job::Skipped;
-use crate::selection::Selection;
+use crate::record::Reasons;
 
+pub(super) const SINGLE: &str = "model.safetensors";
+pub(super) const INDEX: &str = "model.safetensors.index.json";
 /// What quantizers call the floats that they store beside codes.
 const SCALES: [&str; 3] = ["scale", "SCB", "absmax"];
 
-#[derive(Default)]
-pub(crate) struct Checkpoint {
-    pub(crate) tensors: BTreeMap<String, Array>,
-    pub(crate) metadata: BTreeMap<String, String>,
+/// The folder that holds `input`, and the path of the weights that transformers would load.
+pub fn locate(input: &Path) -> (&Path, PathBuf) {
+    if !input.is_dir() {
+        let folder = input.parent().filter(|parent| !parent.as_os_str().is_empty());
+        return (folder.unwrap_or(Path::new(".")), input.into());
+    }
+    let usual = [SINGLE, INDEX].into_iter().map(|name| input.join(name)).find(|path| path.exists());
+    (input, usual.unwrap_or_else(|| input.into()))
+}
+
+/// The tensors of a model's files, without their values.
+#[derive(Debug, Default)]
+pub struct Checkpoint {
+    /// By their names.
+    pub tensors: BTreeMap<String, Array>,
+    /// That of all the files.
+    pub metadata: BTreeMap<String, String>,
     /// Arrays that safetensors has no type for.
-    pub(crate) dropped: Skipped,
+    pub dropped: Reasons,
+    pub(super) files: Vec<Arc<Path>>,
 }
 
 impl Checkpoint {
-    pub(crate) fn read(files: &Files) -> Result<Self> {
-        let mut checkpoint = Self::default();
+    /// # Errors
+    /// If a file is damaged, or two have a tensor of the same name.
+    pub fn read(files: &Files) -> Result<Self> {
+        let mut checkpoint = Self { files: files.paths().into(), ..Self::default() };
         for path in files.paths() {
             let contents = files.contents(path)?;
             contents.ensure_values(path)?;
@@ -39,8 +58,9 @@ impl Checkpoint {
         Ok(checkpoint)
     }
 
-    /// Fails if a layer has a matrix of codes, and scales that `selection` takes.
-    pub(crate) fn ensure_float(&self, selection: &Selection) -> Result<()> {
+    /// # Errors
+    /// If a layer has a matrix of codes, and scales whose name is `selected`.
+    pub fn ensure_float(&self, selected: &dyn Fn(&str) -> bool) -> Result<()> {
         let is_codes = |array: &&Array| {
             let most_bits = if array.element().kind() == Kind::Integer { 32 } else { 8 };
             let is_mask = array.element().kind() == Kind::Boolean;
@@ -52,7 +72,7 @@ impl Checkpoint {
             let (layer, own) = codes.name().rsplit_once('.').unwrap_or_default();
             owners.insert(if own.contains("weight") { layer } else { codes.name() });
         }
-        for (name, scales) in self.tensors.iter().filter(|(name, _)| selection.takes(name)) {
+        for (name, scales) in self.tensors.iter().filter(|(name, _)| selected(name)) {
             let mut splits =
                 name.rmatch_indices(['.', '_']).take(3).map(|(at, _)| name.split_at(at));
             let names_scales = |rest: &str| SCALES.iter().any(|word| rest.contains(word));
@@ -67,7 +87,7 @@ impl Checkpoint {
     }
 
     /// A weight of the shape [inputs, outputs], as its bias shows. GPT-2's are.
-    pub(crate) fn transposed(&self) -> Option<&Array> {
+    pub fn transposed(&self) -> Option<&Array> {
         self.tensors.values().find(|weight| {
             let bias = weight.name().strip_suffix("weight").map(|layer| format!("{layer}bias"));
             let bias = bias.and_then(|name| self.tensors.get(&name)).map(Array::shape);
