@@ -103,7 +103,8 @@ pub enum Reason {
     Slower,
     /// Its weights are too few to matter, and it would compute in float anyway.
     Few,
-    /// Its weights are a table's too, and tables stay at 8 bits.
+    /// Its weights are also those of a site that is no product, such as a table, and so stay at 8
+    /// bits.
     SharedWithTable,
     /// It is no matrix product.
     NoInt4,

@@ -80,7 +80,7 @@ pub struct Split {
 }
 
 impl Split {
-    /// Holds a quarter of the user's feeds out, and at least one.
+    /// Holds a quarter of the user's feeds out: at least one, and at most 32.
     pub fn of_feeds(count: usize) -> Self {
         let held_out = (count / 4).clamp(1, tuning::MOST_HELD_OUT).min(count);
         Self {

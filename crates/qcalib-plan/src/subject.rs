@@ -66,6 +66,7 @@ pub struct Group {
     /// Each tensor, with the axis of its channels.
     pub tensors: BTreeMap<String, usize>,
     /// For each channel the index of its factor, if some must share one. Otherwise it is empty.
+    /// Only `compensate` heeds it, and `plan` does not.
     pub shared: Vec<usize>,
     /// The sites that read them, in order. Their weights take the factors up.
     pub readers: Vec<usize>,

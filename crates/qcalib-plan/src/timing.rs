@@ -86,6 +86,7 @@ impl<'a> Timing<'a> {
         let prices = &self.target.prices;
         let Some(codes) = &form.codes else { return self.site(site, Input::Float) };
         let own = match codes.precision {
+            // With their scales, 4-bit blocks take about a sixth of the bytes of floats.
             Precision::Int4 => self.products(site) * prices.int4 + self.fetching(site) / 6.0,
             _ => self.site(site, form.input),
         };
@@ -114,7 +115,8 @@ impl<'a> Timing<'a> {
         }
     }
 
-    /// A site's share of transforming its input. Other sites than products undo it in their weights.
+    /// A site's share of transforming its input. Only a product divides its input at run time; any
+    /// other site has the factors undone in its weights.
     pub(crate) fn transform(&self, site: usize, transform: &Transform) -> f64 {
         let is_divided = self.network.sites[site].is_product() && !transform.factors.is_empty();
         let dividing = if is_divided { self.target.prices.pass } else { 0.0 };

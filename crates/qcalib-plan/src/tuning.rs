@@ -201,11 +201,12 @@ pub(crate) const RUINOUS_NOISE: f64 = 1e3;
 
 // The search
 
-/// The share of the noise that one share of time is worth, where no floor asks for more: 1 % of
-/// the time for a quarter of a dB.
+/// The fall in the natural logarithm of the noise that a whole run's time is worth, where no floor
+/// asks for more: 1 % of the time for a quarter of a dB.
 pub(crate) const FAIR_RATE: f64 = 6.0;
-/// The most time that rotations and cheap steps give up together. At 3 %, ResNet-50 got only its
-/// first convolution in float, and left 7 dB unbought in the large tensors of its first stage.
+/// Cheap steps may take this share of the time, less what rotations took; it does not bound those.
+/// At 3 %, ResNet-50 got only its first convolution in float, and left 7 dB unbought in the large
+/// tensors of its first stage.
 pub(crate) const MOST_SPENT: f64 = 0.15;
 /// Weights are the trouble if they cause this many times the noise of all other layers. Those of
 /// distilgpt2's head cause eight times as much.

@@ -134,11 +134,13 @@ pub(crate) trait Isa: Copy {
     #[inline(always)]
     fn raw_mul_fixed_point(self, a: Self::Reg, mantissa: Self::Reg, shift: Self::Reg) -> Self::Reg {
         let one = self.raw_splat(1i32);
+        // a · mantissa / 2³¹ with ties up: twice the high word, and a carry from bits 30 and 31.
         let high = self.raw_mul_high::<i32>(a, mantissa);
         let next_bits = self.raw_shr::<u32>(self.raw_mul::<i32>(a, mantissa), 30);
         let carry = self.raw_shr::<i32>(self.raw_add::<i32>(next_bits, one), 1);
         let product = self.raw_add::<i32>(self.raw_add::<i32>(high, high), carry);
 
+        // Then the shift, with ties away from zero.
         let mask = self.raw_sub::<i32>(self.raw_shl_each::<i32>(one, shift), one);
         let tie =
             self.raw_sub::<i32>(self.raw_shr::<i32>(mask, 1), self.raw_shr::<i32>(product, 31));

@@ -83,6 +83,7 @@ impl Mel {
             }
         }
         let floor = logs.iter().copied().fold(f32::MIN, f32::max) - RANGE;
+        // Whisper's own shift and scale, which bring the values to about −1 to 1.
         logs.iter_mut().for_each(|log| *log = (log.max(floor) + 4.0) / 4.0);
         logs
     }

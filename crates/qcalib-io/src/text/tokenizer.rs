@@ -14,7 +14,8 @@ use crate::open::has_extension;
 
 /// Where nothing states a length: that of BERT, the shortest in wide use.
 const USUAL_LENGTH: usize = 512;
-/// No token stands for as much, so text past this for each token is not looked at.
+/// No token is this long, so a sample is cut to this many bytes for each token that is wanted
+/// before it is tokenized.
 const BYTES_PER_TOKEN: usize = 256;
 
 /// A Hugging Face tokenizer.

@@ -38,7 +38,7 @@ pub(super) struct Witness {
 struct Sources {
     weights: bool,
     inputs: bool,
-    /// At any distance.
+    /// The witnesses that it hangs on, those before earlier choices too.
     witnesses: BTreeSet<usize>,
 }
 
@@ -107,7 +107,7 @@ impl Sources {
         let mut own =
             Self { weights: has_matrix || node.subgraphs().next().is_some(), ..Self::default() };
         for from in node.reads().into_iter().filter_map(|name| known.get(name)) {
-            // Rounding changes no shape, but by way of a choice.
+            // Noise in the weights reaches a shape only through a choice.
             own.weights |= from.weights && !node.is("Shape") && !node.is("Size");
             own.inputs |= from.inputs;
             own.witnesses.extend(&from.witnesses);

@@ -14,7 +14,7 @@ const SAME: f64 = 50.0;
 /// A position that is masked has this many dB less influence than one that is not, at the least.
 const MASKED: f64 = 30.0;
 
-/// The session that the experiments take.
+/// A session on one thread that gives the model's outputs, less those that are maps.
 ///
 /// # Errors
 /// If the model cannot be loaded.

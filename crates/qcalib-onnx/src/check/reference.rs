@@ -64,9 +64,9 @@ pub(crate) struct Loaded<'a> {
     runs: &'a Runs<'a>,
     model: Model,
     session: Session,
-    /// Those that it has, by their index.
+    /// The float model's choices that this model makes too, by their index.
     choices: Vec<usize>,
-    /// For each tensor that was asked for, whether it has that.
+    /// For each tensor that was asked for, whether the model has it.
     has: Vec<bool>,
 }
 
@@ -298,6 +298,7 @@ impl<'a> Loaded<'a> {
         let taken = Vec::from_iter(given.iter().map(|name| (name, Element::F32)).chain(of_choices));
         let (mut names, is_taken) =
             (Names::of(graph), HashSet::<&String>::from_iter(taken.iter().map(|(name, _)| *name)));
+        // A tensor that is taken becomes an input. Its node writes to a fresh name that none reads.
         let outputs = graph.node.iter_mut().flat_map(|node| &mut node.output);
         outputs
             .filter(|name| is_taken.contains(&**name))

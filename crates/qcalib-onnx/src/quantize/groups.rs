@@ -48,6 +48,8 @@ pub(super) fn trace(prepared: &Prepared) -> Vec<Traced> {
         };
         let mut traced = Traced { group: alone.clone(), divided: BTreeMap::new() };
         if tracer.spread(&mut traced, &spoiled).is_none() {
+            // The nodes before cannot take the factors up, so this input alone is divided, by a
+            // `Mul` of its own.
             spoiled.extend(traced.group.tensors);
             let nodes = tracer.index.readers(&site.input).iter();
             let readers =

@@ -43,6 +43,7 @@ pub(super) fn rescaled(
         for &site in &group.readers {
             let (layer, groups) = (&prepared.layers[site], prepared.network.sites[site].groups);
             let weights = changes.constant(Slot { node: layer.node, input: layer.weight_slot })?;
+            // The outputs lie along axis 0 or 1 of the weights, and the inputs along the other.
             weights.scale_inputs(1 - layer.output_axes.start, groups, factors);
         }
         for (tensor, &axis) in &group.tensors {
@@ -90,7 +91,8 @@ pub(super) fn rescaled(
     let mut rescaled =
         Prepared::new(model, prepared.kept.clone(), prepared.dialect, prepared.was_half)?;
     for (new, old) in rescaled.network.sites.iter_mut().zip(&prepared.network.sites) {
-        // A node without a name goes by its output's, and what the plan assumes must still hold.
+        // Sites keep what the plan knows them by. Renaming a tensor would rename a node that goes
+        // by its output, and copying constants could change which weights are tied or untouchable.
         (new.name, new.untouchable, new.tie) = (old.name.clone(), old.untouchable.clone(), old.tie);
     }
     rescaled.describe(survey, idle_inputs);

@@ -27,7 +27,8 @@ fn claims(node: &NodeProto, index: &Index) -> Vec<Claim> {
 }
 
 fn write(editor: &mut Editor, node: NodeProto, sites: &[Planned]) -> Result<()> {
-    // A runtime that folds would hold the whole table in float.
+    // Looking codes up first keeps a runtime that folds constants from holding the whole table in
+    // float. Any other can restore the table like other weights.
     if !sites[0].dialect.folds_arithmetic {
         return with_restored_weights(editor, node, sites);
     }

@@ -15,6 +15,7 @@ fn claims(node: &NodeProto, index: &Index) -> Vec<Claim> {
     let kind = Kind::Other("no integer kernel for it keeps the samples of a batch apart");
     let claim = |(slot, part)| {
         let shape = index.weight_shape(node, slot).filter(|shape| shape.len() == 3)?;
+        // Each direction has outputs of its own, so with two the outputs span both axes.
         let first_axis = usize::from(shape[0] == 1);
         Some(Claim { output_axes: first_axis..2, part, ..Claim::new(kind.clone(), slot, 1) })
     };

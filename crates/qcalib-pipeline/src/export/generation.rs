@@ -11,14 +11,14 @@ use crate::running::model_name;
 
 /// The most tokens that follow an encoder's input: a long sentence.
 const MOST_DECODED: usize = 32;
-/// And a prompt, after which greedy decoding soon repeats itself.
+/// The most that follow a prompt, since greedy decoding soon repeats itself.
 const MOST_CONTINUED: usize = 8;
 
 /// What was generated from one feed.
 pub(super) struct Text {
     /// What the decoders take from the encoder.
     context: Inputs,
-    /// Those that were fed, prompt included.
+    /// The prompt, and then what was generated. The last may not have been fed yet.
     pub(super) tokens: Vec<i64>,
     /// How many of them the first step took.
     pub(super) prompt: usize,
@@ -77,6 +77,7 @@ impl<'a> Generator<'a> {
             let decoder = self.later.as_ref().filter(|_| cached > 0).unwrap_or(&self.first);
             let step = text.step(decoder.model, &cache, cached..text.tokens.len())?;
             let outputs = decoder.run(&step)?;
+            // Forced positions count from a lone start token, so they do not apply after a prompt.
             let forced = self.special.forced.get(&text.tokens.len()).filter(|_| text.prompt == 1);
             let token = forced.copied().map_or_else(|| likeliest(&outputs), Ok)?;
             if self.has_cache {

@@ -61,6 +61,7 @@ fn make(port: &Port, given: &Inputs, ports: &[Port]) -> Result<Tensor> {
     let counting = (cached..cached + length).map(|position| position as i64);
     let mask = find("attention_mask").filter(|(_, mask)| mask.shape() == [batch, cached + length]);
     let (shape, values) = match mask.and_then(|(_, mask)| mask.to_integers()) {
+        // Neither a cache nor positions, so it is `use_cache_branch`.
         _ if !POSITIONS.contains(&&*port.name) => (vec![1; axes.end], vec![(cached > 0).into()]),
         _ if axes.end == 1 => (vec![length], counting.collect()),
         // Padding takes up no position.

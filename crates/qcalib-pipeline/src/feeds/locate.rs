@@ -85,6 +85,7 @@ impl Located {
         let hears = ports.iter().any(is_named_for_sound);
         let mut sound = has(&SOUND) && (hears && !has_arrays || asks_photos && !photos);
         photos &= !sound;
+        // If nothing has settled the kind, the files do: test data, or else photos, text or sound.
         let is_open = !photos && !sound && !text && !has_arrays;
         let test_data = is_open && files.iter().any(|path| is_test_input(path));
         if is_open && !test_data {

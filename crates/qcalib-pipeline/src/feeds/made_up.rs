@@ -13,7 +13,7 @@ const LENGTHS: [usize; 3] = [32, 224, 4096];
 /// An input with more values than this is no guess worth trying.
 const MOST_VALUES: usize = 1 << 24;
 
-/// The same on every machine.
+/// Feeds from fixed seeds, and so the same on every machine.
 pub(crate) struct MadeUp {
     ports: Vec<Port>,
     /// For each port, what to give it; `None` if it follows from the others.

@@ -77,6 +77,7 @@ impl Feeds {
             refuse_lone_decoder(ports)?;
         }
 
+        // The SOURCE of `--input NAME=SOURCE` is the name of an array in `--data`, or else a path.
         let (mut renamed, mut named) = (HashMap::new(), Vec::new());
         for (name, source) in &options.inputs {
             let mut arrays = data.bundles.iter().take(1).flat_map(|bundle| &bundle.arrays);

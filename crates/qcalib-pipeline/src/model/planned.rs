@@ -19,7 +19,8 @@ pub(super) struct Planned {
     /// The float model that the plan is for.
     pub(super) prepared: Prepared,
     pub(super) outcome: Outcome,
-    /// Known only from the user's feeds, or from inputs of the same sizes.
+    /// Estimated from the tensors' sizes in the user's feeds or in made-up inputs. `None` if the
+    /// model was never run.
     pub(super) speed: Option<f64>,
 }
 

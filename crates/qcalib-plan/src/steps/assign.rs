@@ -120,6 +120,8 @@ fn drop_slower_sites(job: Job, network: &Network, draft: &mut Draft) {
     let target = &job.request.target;
     let timing = Timing::new(network, target);
     let mut inputs = draft.inputs();
+    // No choice shows in a very quick model's time, and a runtime without coded outputs decides for
+    // itself where to convert.
     if timing.of_inputs(&inputs) < tuning::INSTANT || !target.coded_outputs {
         return;
     }
@@ -175,6 +177,7 @@ fn widen_head(network: &Network, draft: &mut Draft) {
     let outputs = sites[last].outputs();
     let is_head = sites.iter().all(|site| site.outputs() <= outputs)
         && outputs > tuning::HEAD_WIDENING * sites[last].inputs();
+    // With so few layers in 4 bits, widening one would undo much of what was asked for.
     if !is_head || in_int4 <= 2 || draft.roles[last].weights != Precision::Int4 {
         return;
     }

@@ -12,7 +12,8 @@ use crate::transform::Transform;
 use crate::tuning;
 
 pub(super) fn balance(network: &Network, draft: &mut Draft) {
-    // Other sites undo the factors in their restored weights, so they must multiply in float.
+    // A site that is no product undoes the factors in its restored weights, and so can have them
+    // only if it multiplies in float.
     let undoes_in_weights = |&index: &usize| {
         let site = &network.sites[index];
         let is_suited = !matches!(site.kind, Kind::Product | Kind::Table) && site.groups == 1;

@@ -24,6 +24,7 @@ pub(super) fn draw(
         let wanted = first + (last - first) * point as f64 / tuning::CURVE_POINTS as f64;
         search.score(shares.partition_point(|&share| share < wanted).min(shares.len() - 1))?;
     }
+    // The predictions are shifted to pass through the chosen plan's score.
     let offset = search.score(chosen)?.fidelity - decibels(search.ladder.noise[chosen]);
     let point = |taken: usize, fidelity: f64| {
         fidelity.is_finite().then(|| Point { share: shares[taken], fidelity })

@@ -69,7 +69,8 @@ impl Ladder {
         Self::from_start(job, network, draft, effects, Some(noise_left))
     }
 
-    /// With the noise that the model will have, it starts from fewer scales for rows than the draft.
+    /// Takes the best buy again and again, until none is left. Given `noise_left`, the noise that
+    /// the model will end with, it first gives a fixed scale to the tensors that hardly matter.
     fn from_start(
         job: Job,
         network: &Network,
@@ -201,8 +202,8 @@ impl Climber<'_> {
         upgrade.change != Change::FloatWeights || self.weights(upgrade.layer) <= self.float_budget
     }
 
-    /// A layer that gives up its speed keeps its codes, unless those would still cause most of the
-    /// noise, beside that of the `others`. Its weights in float then cost no more time.
+    /// Turns a step to a float input into one to float weights, if the codes would still cause far
+    /// more noise than all `others`. Once the input is in float, that costs no more time.
     fn with_troublesome_weights(
         &self,
         upgrade: Upgrade,

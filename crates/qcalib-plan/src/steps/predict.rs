@@ -95,6 +95,7 @@ impl Products {
         let step = |output| reach(output) / f64::from(tuning::GPTQ_REACH);
         let squared_steps: f64 =
             weights.chunks(self.width).map(|output| step(output).powi(2)).sum();
+        // Rounding to a step has a variance of a twelfth of its square.
         let weight_variance = squared_steps / 12.0 * tuning::PAIR_NOISE;
         let row_power = squares(&rows) / (rows.len() / self.width) as f64;
         Ok(input_variance * squares(&weights) + weight_variance * row_power)

@@ -96,7 +96,8 @@ impl<'a> Batch<'a> {
     }
 }
 
-/// Those of these sites that are to get codes and have none yet. They hold whole ties.
+/// Rounds the `sites` that are to get codes and have none yet. With any site, `sites` must have all
+/// that are tied to it.
 pub(super) fn round_to_nearest(
     job: Job,
     network: &Network,
@@ -150,8 +151,8 @@ pub(super) fn rounder(job: Job, site: &Site, role: &Role) -> Result<Rounder> {
     Ok(if adds_pairs { rounder.bound_pairs(site.positions) } else { rounder })
 }
 
-/// `hessians` are those of the sites' groups, or none. Their mean is a site's own only if they are
-/// of one input.
+/// `hessians` has one for each group, or is empty to round to nearest. The bias is corrected only
+/// if they saw one input, since their mean is otherwise a blend of several.
 pub(super) fn round_tie(
     job: Job,
     network: &Network,

@@ -94,7 +94,7 @@ impl Sample {
     }
 }
 
-/// As many as show each product enough rows, as far as that is cheap.
+/// The runs to sample: as many as show each product enough rows, as far as that is cheap.
 fn wanted_runs(job: Job, network: &Network) -> usize {
     let products = network.sites.iter().filter(|site| site.is_product());
     let rows = products.filter_map(|site| Some(site.traffic?.read / site.inputs() as f64));

@@ -64,6 +64,8 @@ impl<'a> Search<'a> {
         if let Some(passed) = self.climb(floor)? {
             return Ok(passed);
         }
+        // No plan has the margin. Take the fewest steps that reach the bare floor, or else the best
+        // score; in reverse, so that a tie goes to the fewer steps.
         let mut scores = self.scores.iter();
         let without_margin = scores.clone().find(|(_, score)| score.fidelity >= floor);
         let best = scores.by_ref().rev().max_by(|a, b| a.1.fidelity.total_cmp(&b.1.fidelity));
@@ -105,6 +107,7 @@ impl<'a> Search<'a> {
         }
     }
 
+    /// The steps that are taken even where the floor is met without them.
     fn cheap_steps(&self) -> usize {
         let takes_them = self.job.request.uses(Technique::CheapSteps) && !self.job.split.is_made_up;
         if takes_them { self.ladder.cheap_steps() } else { 0 }

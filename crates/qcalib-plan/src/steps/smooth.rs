@@ -29,7 +29,7 @@ struct Candidate<'a> {
     readers: &'a [usize],
     /// At least one.
     members: Vec<&'a Channels>,
-    /// Those among the members, by their index.
+    /// The index of each operand that is among the members.
     operands: Vec<usize>,
 }
 

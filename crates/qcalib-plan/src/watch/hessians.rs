@@ -43,7 +43,7 @@ impl<'a> Hessians<'a> {
         }
     }
 
-    /// About the memory that a site's take.
+    /// About the memory that a site's Hessians take, with the rows that wait for a batch.
     pub(crate) fn bytes(site: &Site) -> u64 {
         let per_input = 2 * block_width(site) + 256 + 4 * tuning::HESSIAN_BATCH;
         (site.groups * site.inputs() * per_input) as u64

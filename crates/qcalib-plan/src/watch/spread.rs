@@ -82,6 +82,8 @@ impl Tail {
         let excesses: f64 = self.reaches.iter().map(|&reach| f64::from(reach - least)).sum();
         let excess = (excesses + tuning::PRIOR_SPACING * furthest) / self.reaches.len() as f64;
         let chance = (runs + 1.0).recip();
+        // Where the clipped error, 2 · chance · excess² · exp(−room / excess), falls as fast as the
+        // rounding error grows.
         let room = excess * (2.0 * chance * excess / widening).ln();
         let mut reach = if room > 0.0 { furthest + room } else { f64::from(seen) };
         if self.runs < tuning::FEW_RUNS {
@@ -121,6 +123,7 @@ impl Spread {
         let per_run = values.count() as f64 / self.high_tail.runs as f64;
         let steps = f64::from(grid.greatest() - grid.least());
         let span = f64::from(seen.high()) - f64::from(seen.low());
+        // A run's rounding error is per_run · (span / steps)² / 12. This is its slope in the span.
         let widening = per_run * span / (6.0 * steps * steps);
         let low = self.low_tail.end(-seen.low(), widening);
         let high = self.high_tail.end(seen.high(), widening);

@@ -212,6 +212,7 @@ impl<Q: Code> Pass<'_, Q> {
             for (runs, sums) in self.runs.iter().zip(&mut self.sums.0) {
                 let mut sum = if self.pass == 0 { offset } else { sums[channel] };
                 // Written out, since a build for size unrolls nothing.
+                // An odd tap takes its level plus 1, the negated inverse, as the offsets expect.
                 macro_rules! take {
                     ($($tap:literal),*) => {$(
                         let level = i32::from((runs[$tap][channel] ^ Q::FLIP) as i8) + ($tap & 1);

@@ -67,6 +67,7 @@ pub(crate) struct Layout {
 impl Layout {
     /// A whole line, so that a tile can take lines that start at its own first column.
     pub(crate) const BYTES: usize = size_of::<Line>();
+    /// The end of that line: five `u64` extents, four single bytes and the magic.
     const USED: usize = 48;
 
     #[inline]

@@ -38,6 +38,7 @@ pub(super) fn read_loop_weights_directly(graph: &mut GraphProto) -> Result<()> {
         let states = States::of(&node).unwrap_or_default();
         for state in (0..states.count).rev() {
             let is_weights = index.weight_shape(&node, states.first_input + state).is_some();
+            // The node must give this state as an output, and keep some output without it.
             if !is_weights
                 || node.output.len() <= state.max(1)
                 || !drop_from_body(&mut node, &states, state)

@@ -75,6 +75,7 @@ impl<const QUADS: bool> Tiling for Broadcast<QUADS> {
                 return Self::multiply_rows::<S, 8>(simd, 0, x, tile, sums);
             }
         } else {
+            // Three rows run as four, and nobody reads the spare one's sums.
             while row + 3 <= x.count {
                 Self::multiply_rows::<S, 4>(simd, row, x, tile, sums);
                 row += 4;

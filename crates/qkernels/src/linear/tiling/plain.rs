@@ -38,7 +38,7 @@ impl Tiling for Plain {
             let (words, rest) = x.row(row).as_chunks();
             take_words(words, flip, tile.lines, sums);
             if let [first, ..] = *rest {
-                // The weights past the last input are 0.
+                // One to three inputs are left. Repeats fill the word, and meet weights of 0.
                 let word = [first, rest[rest.len() / 2], rest[rest.len() - 1], 0];
                 take_words(&[word], flip, &tile.lines[words.len()..], sums);
             }
