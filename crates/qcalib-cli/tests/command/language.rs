@@ -180,6 +180,19 @@ fn what_cannot_be_run_is_refused_by_name() {
 }
 
 #[test]
+fn text_that_repeats_is_not_trusted() {
+    let work = with_text(&Gguf::llama(SMALL));
+    work.write("texts/blank.txt", "\n")
+        .write("texts/round.txt", "a quick cat sat on the mats.\n".repeat(90));
+    let run = work.run("quantize in.gguf -o out.gguf --data texts --format json").ok();
+    let run = run.says(&["blank.txt", "repeats what was fitted to"]);
+    let result: Value = serde_json::from_str(&run.stdout).unwrap();
+    assert!(
+        result["tensors"].as_object().unwrap().values().all(|tensor| tensor["damping"].is_null())
+    );
+}
+
+#[test]
 fn noise_is_not_written() {
     let mut model = Gguf::llama(SMALL);
     model.tensors.get_mut("output_norm.weight").unwrap().1.iter_mut().for_each(|gain| *gain *= 1e3);

@@ -85,7 +85,7 @@ impl Geometry {
 
     /// All steps but the padding.
     pub(super) fn apply(&self, mut photo: RgbImage) -> Result<RgbImage> {
-        let [height, width] = size_of(&photo);
+        let [height, width] = extents(&photo);
         match self.frame {
             Some(Frame::Centre(shares)) => {
                 let size =
@@ -96,10 +96,10 @@ impl Geometry {
             None => {}
         }
         if let Some(resize) = self.resize {
-            photo = self.resized(&photo, resize.size(size_of(&photo)))?;
+            photo = self.resized(&photo, resize.size(extents(&photo)))?;
         }
         if let Some(frame) = self.thumbnail {
-            photo = self.resized(&photo, thumbnail(size_of(&photo), frame))?;
+            photo = self.resized(&photo, thumbnail(extents(&photo), frame))?;
         }
         match self.crop {
             Some(size) => centred(&photo, size, [0; 3]),
@@ -108,7 +108,7 @@ impl Geometry {
     }
 
     pub(super) fn canvas(&self, photo: &RgbImage) -> Result<Canvas> {
-        let own @ [height, width] = size_of(photo);
+        let own @ [height, width] = extents(photo);
         let in_corner = |size| Canvas { size, top: 0, left: 0 };
         let canvas = match self.pad {
             None => in_corner(own),
@@ -135,7 +135,7 @@ impl Geometry {
     }
 }
 
-fn size_of(photo: &RgbImage) -> Size {
+fn extents(photo: &RgbImage) -> Size {
     [photo.height(), photo.width()]
 }
 

@@ -133,9 +133,9 @@ impl Tokenizer {
         Layout::of(path) == Layout::Lines
     }
 
-    /// A whole file with its newlines, in windows of `length` tokens. Each starts with the special
-    /// tokens that start a sample, and the last may be shorter. Records follow each other, with an
-    /// empty line between them.
+    /// A whole file with its newlines, less the spaces before them, in windows of `length` tokens.
+    /// Each starts with the special tokens that start a sample, and the last may be shorter.
+    /// Records follow each other, with an empty line between them.
     pub fn encode_running_text(&self, path: &Path, length: usize) -> Result<Vec<Tokens>> {
         let read = || {
             let mut text = read_text(path)?;
@@ -145,7 +145,12 @@ impl Tokenizer {
                 text = Vec::from_iter(parts.flatten()).join("\n\n");
             }
             let text = Vec::from_iter(text.lines().map(str::trim_end)).join("\n");
-            let ids = self.ids(text.trim_end(), false)?;
+            let (mut rest, mut ids) = (text.trim_end(), Vec::new());
+            while !rest.is_empty() {
+                let piece;
+                (piece, rest) = rest.split_at(first_piece(rest));
+                ids.extend(self.ids(piece, false)?);
+            }
             ensure!(!ids.is_empty(), "it holds no text");
             let start = self.start()?;
             ensure!(start.len() < length, "its special tokens alone are {length} or more");
@@ -197,6 +202,14 @@ impl Tokenizer {
         let encoded = self.inner.encode(input, &options.without_padding()).wait();
         Ok(encoded.map_err(Error::invalid)?.swap_remove(0))
     }
+}
+
+/// The length of some whole lines. Tokenizing takes 30 times the memory of the text that it is given.
+fn first_piece(text: &str) -> usize {
+    const PIECE: usize = 1 << 20;
+    let starts_line = |pair: &[u8]| pair[0] == b'\n' && !pair[1].is_ascii_whitespace();
+    let later = text.as_bytes().get(PIECE..).unwrap_or_default();
+    later.windows(2).position(starts_line).map_or(text.len(), |at| PIECE + at + 1)
 }
 
 impl fmt::Debug for Tokenizer {

@@ -67,7 +67,10 @@ impl Text {
         };
         let (held_out, choosing, fitting) =
             (take(CHECKING, 2), take(CHOOSING, 1), take(FITTING, 0));
-        Ok(Self { fitting, choosing, held_out, unused_tokens: tokens(&windows) })
+        let mut text =
+            Self { fitting, choosing: Vec::new(), held_out, unused_tokens: tokens(&windows) };
+        text.choosing = text.unseen(choosing);
+        Ok(text)
     }
 
     /// Those of `windows` that nothing is fitted to, each once. A window counts as fitted to if most

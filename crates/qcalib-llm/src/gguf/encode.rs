@@ -10,7 +10,7 @@ use crate::floats::{are_finite, to_bytes};
 
 const TOO_LARGE: &str = "its values are too large for 16-bit floats: pass over it with --exclude";
 
-/// Whole `rows`, which are rounded to nearest unless there is a `compensation`.
+/// Takes whole blocks, and rounds them to nearest. With a `compensation` it takes whole rows.
 pub(super) fn encode(
     cpu: Cpu,
     rows: &[f32],

@@ -86,6 +86,8 @@ pub(super) struct Mixture {
     weights: GgufWeights,
     /// llama.cpp chooses otherwise when it has an importance matrix.
     has_data: bool,
+    /// Pieces of the names of the tensors that keep eight bits in this architecture.
+    delicate: &'static [&'static str],
     is_falcon: bool,
     is_tied: bool,
     experts: u64,
@@ -107,6 +109,11 @@ impl Mixture {
         Ok(Self {
             weights,
             has_data,
+            delicate: match &*settings.architecture {
+                "glm5-next" => &["attn_q_a", "attn_q_b", "nextn.eh_proj"],
+                "muse-spark" => &["ffn_latent", "attn_gate.weight"],
+                _ => &[],
+            },
             is_falcon: settings.architecture == "falcon",
             is_tied: model.tensor("output.weight").is_none(),
             experts: settings.first("expert_count")?.unwrap_or(0),
@@ -137,8 +144,8 @@ impl Mixture {
         let (name, usual) = (&*tensor.name, self.weights.usual());
         let is_table = ["token_embd.weight", "per_layer_token_embd.weight"].contains(&name);
         let has_eight_experts = self.experts == 8;
-        if usual == Format::Q8_0 {
-            usual
+        if usual == Format::Q8_0 || self.delicate.iter().any(|piece| name.contains(piece)) {
+            Format::Q8_0
         } else if name == "output.weight" || is_table && self.is_tied {
             if self.is_falcon { Format::Q8_0 } else { Format::Q6_K }
         } else if makes_values(name) {

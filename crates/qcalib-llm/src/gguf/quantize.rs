@@ -25,6 +25,7 @@ use crate::record::{CompressedTensor, Loss, Reasons, Written};
 const BAND_VALUES: usize = 1 << 22;
 /// Rounding takes this many rows at once.
 const BAND_ROWS: usize = 64;
+const RAGGED: &str = "has rows that are not whole blocks of 32, and so 16 bits";
 /// The version of ggml's block formats.
 const QUANTIZATION_VERSION: u32 = 2;
 
@@ -66,24 +67,22 @@ impl<'a> Quantization<'a> {
         let (mut types, mut skipped) = (BTreeMap::new(), Reasons::new());
         for tensor in tensors.iter().filter(|tensor| kept::is_matrix(tensor)) {
             let name = &*tensor.name;
-            let reason = match kept::reason(&architecture, name)
-                .map_or_else(|| Ok(mixture.next(tensor)), Err)
-            {
-                Err(reason) => reason,
-                Ok(_) if !selected(name) => "is not selected",
-                Ok(Some(format)) => {
-                    types.insert(name, Type::of(format));
-                    continue;
+            if let Some(reason) = kept::reason(&architecture, name) {
+                skipped.insert(name.into(), reason.into());
+                continue;
+            }
+            // Also one that is not selected takes its place in the mixture.
+            let format = mixture.next(tensor);
+            if !selected(name) {
+                skipped.insert(name.into(), "is not selected".into());
+            } else if let Some(format) = format {
+                types.insert(name, Type::of(format));
+            } else {
+                skipped.insert(name.into(), RAGGED.into());
+                if tensor.kind.coding == Coding::Floats(Element::F32) {
+                    types.insert(name, Type::F16);
                 }
-                Ok(None) => {
-                    types.extend(
-                        (tensor.kind.coding == Coding::Floats(Element::F32))
-                            .then_some((name, Type::F16)),
-                    );
-                    "has rows that are not whole blocks of 32"
-                }
-            };
-            skipped.insert(name.into(), reason.into());
+            }
         }
         let example = skipped.last_key_value().map(|(name, why)| format!(": {name} {why}"));
         let has_blocks = types.values().any(|kind| kind.is_quantized());

@@ -56,8 +56,8 @@ impl<'a> OnnxSubject<'a> {
     ) -> Result<Self> {
         let runs = reference.runs();
         let outputs = Vec::from_iter(prepared.layers.iter().map(|layer| &*layer.output));
-        let is_float = |at: &usize| prepared.network.sites[*at].untouchable.is_none();
-        let sought = Vec::from_iter((0..outputs.len()).filter(is_float).map(|at| outputs[at]));
+        let is_eligible = |at: &usize| prepared.network.sites[*at].untouchable.is_none();
+        let sought = Vec::from_iter((0..outputs.len()).filter(is_eligible).map(|at| outputs[at]));
         let survey = Survey::take(&prepared.model, runs, &sought)?;
         prepared.describe(survey, runs.idle_inputs());
 

@@ -78,7 +78,8 @@ impl<'a> Generator<'a> {
             let step = text.step(decoder.model, &cache, cached..text.tokens.len())?;
             let outputs = decoder.run(&step)?;
             // Forced positions count from a lone start token, so they do not apply after a prompt.
-            let forced = self.special.forced.get(&text.tokens.len()).filter(|_| text.prompt == 1);
+            let forced =
+                self.special.forced.get(&text.tokens.len()).filter(|_| self.encoder.is_some());
             let token = forced.copied().map_or_else(|| likeliest(&outputs), Ok)?;
             if self.has_cache {
                 (cache, cached) = (updated(cache, outputs), text.tokens.len());

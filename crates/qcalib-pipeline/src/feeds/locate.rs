@@ -144,6 +144,8 @@ pub(crate) fn text_files(paths: &[PathBuf]) -> Result<(Vec<PathBuf>, Skipped)> {
         }
         let is_text = |file: &PathBuf| is_one_of(file, &TEXT) || is_one_of(file, &["md", "raw"]);
         let (texts, others): (Vec<_>, Vec<_>) = walk(path)?.into_iter().partition(is_text);
+        let (blank, texts): (Vec<_>, Vec<_>) = texts.into_iter().partition(|file| is_blank(file));
+        strays.extend(blank.iter().map(|file| (file.display().to_string(), "is blank".into())));
         if texts.is_empty() {
             bail!("{}: it has no .txt, .md or .jsonl file: name the files of text", path.display());
         }
@@ -153,6 +155,13 @@ pub(crate) fn text_files(paths: &[PathBuf]) -> Result<(Vec<PathBuf>, Skipped)> {
         strays.extend(others.into_iter().map(stray));
     }
     Ok((files, strays))
+}
+
+#[cfg(feature = "text")]
+fn is_blank(file: &Path) -> bool {
+    let is_short = file.metadata().is_ok_and(|found| found.is_file() && found.len() < 4096);
+    let is_space = |letter: char| letter.is_whitespace() || letter == '\u{feff}';
+    is_short && fs::read_to_string(file).is_ok_and(|text| text.chars().all(is_space))
 }
 
 /// What to do about a file that is no feed.
@@ -174,7 +183,7 @@ fn advice(path: &Path, ports: &[Port]) -> String {
 /// Any other `.json` file is the index of a file of arrays that was cut into shards.
 fn is_json_text(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    is_one_of(path, &["json"]) && !name.contains("index")
+    is_one_of(path, &["json"]) && !name.split('.').any(|part| part == "index")
 }
 
 /// The N of `input_N.pb`.

@@ -102,7 +102,9 @@ impl Texts {
                 (check, on) = (text.unseen(text.held_out.clone()), CheckedOn::Calibration);
             }
             if check.is_empty() {
-                job.warn("--data repeats itself, so the figures are from text like that which was fitted to: give --check");
+                job.warn(
+                    "the figures are from text that repeats what was fitted to: --check other text",
+                );
                 check = text.held_out.clone();
             }
         }

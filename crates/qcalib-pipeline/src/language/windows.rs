@@ -1,5 +1,6 @@
 //! Cuts files of text into windows of a model's tokens.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use qcalib_io::Tokenizer;
@@ -44,7 +45,9 @@ pub(super) fn read(
         Ok(windows)
     };
     let mut data = cut(&options.data, length)?;
-    let shorter = (data.iter().map(Vec::len).sum::<usize>() / FEWEST_WINDOWS).max(SHORTEST);
+    let distinct: HashSet<_> = data.iter().collect();
+    let tokens: usize = distinct.into_iter().map(Vec::len).sum();
+    let shorter = (tokens / FEWEST_WINDOWS).max(SHORTEST);
     if shorter < length {
         data = cut(&options.data, shorter)?;
     }

@@ -67,6 +67,9 @@ pub(super) struct Chooser<'a> {
 impl Chooser<'_> {
     /// `group` is the tensor's, if it can be rescaled.
     pub(super) fn choose(self, group: Option<&Group>) -> Result<Choice> {
+        if self.inputs.held_out.is_empty() {
+            return self.cautious();
+        }
         let sample = |&site: &usize| self.network.sites[site].sample_outputs(tuning::TRIED_OUTPUTS);
         let samples = Vec::from_iter(self.sites.iter().map(sample));
         let mut scalings = self.scalings(group).into_iter();
@@ -97,6 +100,14 @@ impl Chooser<'_> {
         Ok(best)
     }
 
+    /// With no rows to show what pays, only the Hessian's diagonal is used.
+    fn cautious(self) -> Result<Choice> {
+        let shares = Damping { own: f32::INFINITY, median: tuning::QUIET_POWER };
+        let compensation = Compensation::new(self.cpu, &self.inputs.hessian, shares)?;
+        let scaling = Scaling::none(self.network.sites[self.sites[0]].inputs());
+        Ok(Choice { compensation, damping: shares.own, scaling, noise: f64::NAN })
+    }
+
     /// The most likely one first.
     fn scalings(&self, group: Option<&Group>) -> Vec<Scaling> {
         let powers = self.inputs.hessian.powers();
@@ -111,9 +122,6 @@ impl Chooser<'_> {
         scaling: &Scaling,
     ) -> Result<f64> {
         let (factors, held_out) = (&scaling.of_inputs, &self.inputs.held_out);
-        if held_out.is_empty() {
-            return Ok(0.0);
-        }
         compensation.rescale(factors)?;
         let rows = |values: &[f32]| Axis::new(1, values.len() / factors.len(), factors.len());
         let mut errors = Vec::new();

@@ -217,7 +217,7 @@ fn by_extremes(
     for seen in &candidate.members {
         let scale = match seen.rounding {
             Rounding::PerRow => InputScale::PerRow(Grid::U8, &seen.rows),
-            _ => InputScale::Fixed(job.request.target.activations, seen.doubt()),
+            _ => InputScale::Fixed(job.request.target.activations, seen.uncertainty()),
         };
         let reads_it = |&&site: &&usize| seen.tensors().contains(&network.sites[site].input);
         let own = Vec::from_iter(candidate.readers.iter().filter(reads_it));

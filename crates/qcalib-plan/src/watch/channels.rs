@@ -49,13 +49,13 @@ impl Channels {
     ///
     /// Channels that are as loud in one run as in the next will be so on other data. Deep in a
     /// network they are quiet until their feature shows, and the feeds may not show them all.
-    pub(crate) fn doubt(&self) -> f32 {
+    pub(crate) fn uncertainty(&self) -> f32 {
         let sightings = self.sightings.max(1) as f32;
         let shares = self.reaches.iter().zip(reach(&self.moments));
         let shares = shares.map(|(sum, most)| sum / sightings / most.max(f32::MIN_POSITIVE));
         let steadiness = shares.sum::<f32>() / self.reaches.len() as f32;
-        let doubt = (tuning::STEADY - steadiness) / (tuning::STEADY - tuning::UNSTEADY);
-        doubt.max((self.runs as f32).sqrt().recip()).min(1.0)
+        let uncertainty = (tuning::STEADY - steadiness) / (tuning::STEADY - tuning::UNSTEADY);
+        uncertainty.max((self.runs as f32).sqrt().recip()).min(1.0)
     }
 
     fn see_rows(&mut self, cpu: Cpu, seen: Seen, own: &mut Moments) -> Result<()> {
