@@ -31,7 +31,8 @@ class Peer:
     programs: Path
     model: Path
 
-    def run(self, program: str, *arguments: object) -> measure.Finished:
+    def run(self, *words: object) -> measure.Finished:
+        program, *arguments = words
         return measure.run(self.programs / f"llama-{program}", *arguments)
 
     def remembered(self, name: str, find: Any) -> Any:

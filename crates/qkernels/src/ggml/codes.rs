@@ -93,7 +93,7 @@ fn pack<S: Simd>(simd: S, codes: &[u8], plane: Plane, block: &mut [u8]) {
             let mut bytes = simd.splat(0);
             for run in 0..runs {
                 let bits = simd.load(codes, run * plane.run + at) >> plane.lowest & mask;
-                bytes = bytes | bits << (run as u32 * plane.bits);
+                bytes |= bits << (run as u32 * plane.bits);
             }
             bytes.store(out, at);
         }
@@ -122,7 +122,7 @@ impl<F: Float> Kernel for Restore<'_, F> {
                 {
                     let mut code = simd.splat(0);
                     for &plane in layout.codes {
-                        code = code | unpack(simd, block, plane, at) << plane.lowest;
+                        code |= unpack(simd, block, plane, at) << plane.lowest;
                     }
                     let scaled = level(code, layout) * simd.splat(step.scale);
                     (scaled - simd.splat(step.offset)).store_as(out, at);
