@@ -40,8 +40,8 @@ fn feeds_are_not_described_where_there_are_none() {
 
 #[test]
 fn a_checkpoint_takes_none_of_a_models_or_of_bare_codes() {
-    for flags in [MODEL_FLAGS, PLAIN_FLAGS] {
-        assert_refused("quantize in --layout compressed-tensors -o out", &flags);
+    for flags in [&MODEL_FLAGS[..], &PLAIN_FLAGS] {
+        assert_refused("quantize in --layout compressed-tensors -o out", flags);
     }
 }
 

@@ -137,7 +137,9 @@ impl Mixture {
             Format::Q6_K => Format::Q8_0,
             small => small,
         };
-        [wanted, smaller_blocks].into_iter().find(|format| tensor.width() % format.block_len() == 0)
+        [wanted, smaller_blocks]
+            .into_iter()
+            .find(|format| tensor.width().is_multiple_of(format.block_len()))
     }
 
     fn wanted(&mut self, tensor: &Tensor) -> Format {

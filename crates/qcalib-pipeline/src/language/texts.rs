@@ -10,7 +10,7 @@ use super::options::{Home, TextOptions, Windows};
 #[cfg(feature = "text")]
 use super::windows::read;
 use crate::checked::CheckedOn;
-use crate::error::{Error, Result, ensure};
+use crate::error::{Error, Result, bail};
 use crate::job::Job;
 use crate::text::number;
 
@@ -133,7 +133,9 @@ impl Texts {
         let figures = self.compare(job, written)?;
         let shown =
             format!("the result diverges from {} by {} nats", self.float, number(figures.kld));
-        ensure!(figures.kld < NOISE, "{shown}, which is noise, so nothing was written: {ADVICE}");
+        if figures.kld > NOISE {
+            bail!("{shown}, which is noise, so nothing was written: {ADVICE}");
+        }
         if figures.kld > POOR {
             job.warn(format_args!("{shown}: {ADVICE}"));
         }
