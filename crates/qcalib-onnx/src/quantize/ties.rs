@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use qcalib_plan::{Plan, Site};
 
 use crate::forms::Layer;
-use crate::proto::{GraphProto, NodeProto};
+use crate::proto::{GraphProto, NodeProto, TensorProto};
 
 /// The weights that tell most unequal matrices apart at a glance.
 const SAMPLES: usize = 8;
@@ -39,14 +39,37 @@ pub(super) fn share_floats(graph: &mut GraphProto, sites: &[Site], layers: &[Lay
             continue;
         };
         let (original, copy) = (&owner.weights_name, &layer.weights_name);
-        let stored = |name: &str| graph.initializer.iter().position(|tensor| tensor.name() == name);
-        let (Some(_), Some(position)) = (stored(original), stored(copy)) else { continue };
-        let is_input = graph.input.iter().any(|input| input.name() == copy);
-        if original != copy && !is_input && are_same(owner, layer) {
-            graph.initializer.remove(position);
+        if original == copy || !is_stored(graph, original) || !is_stored(graph, copy) {
+            continue;
+        }
+        if are_same(owner, layer) {
+            take_stored(graph, copy);
+            // In the main graph, every branch can read it.
+            if !graph.initializer.iter().any(|tensor| tensor.name() == original) {
+                let moved = take_stored(graph, original);
+                graph.initializer.extend(moved);
+            }
             let operator =
                 if owner.output_axes == layer.output_axes { "Identity" } else { "Transpose" };
             graph.node.insert(0, NodeProto::new(operator, &[original], &[copy]));
+        }
+    }
+}
+
+/// Whether a graph at any depth stores a tensor of that name, and has it as no input or output.
+fn is_stored(graph: &GraphProto, name: &str) -> bool {
+    if graph.initializer.iter().any(|tensor| tensor.name() == name) {
+        return !graph.input.iter().chain(&graph.output).any(|port| port.name() == name);
+    }
+    graph.node.iter().flat_map(NodeProto::subgraphs).any(|inner| is_stored(inner, name))
+}
+
+fn take_stored(graph: &mut GraphProto, name: &str) -> Option<TensorProto> {
+    match graph.initializer.iter().position(|tensor| tensor.name() == name) {
+        Some(position) => Some(graph.initializer.remove(position)),
+        None => {
+            let mut subgraphs = graph.node.iter_mut().flat_map(NodeProto::subgraphs_mut);
+            subgraphs.find_map(|inner| take_stored(inner, name))
         }
     }
 }

@@ -52,12 +52,25 @@ fn a_tied_table_stays_one_tensor() {
 
 #[test]
 fn a_tied_table_that_stays_in_float_is_stored_once() {
+    let head =
+        |graph: Graph, out| graph.node("Transpose", "table", "head").node("MatMul", "x head", out);
+    assert_tied_table_is_stored_once(|graph| head(graph, "y"));
+    assert_tied_table_is_stored_once(|graph| {
+        let branch = |out| head(Graph::new(), out).output(out, FLOAT, "*");
+        let graph = graph.node("ReduceSum", "x", "sum").node("Neg", "sum", "opposite");
+        let graph = graph.node("Less", "sum opposite", "flag").node("If", "flag", "y");
+        graph.subgraph("then_branch", branch("a")).subgraph("else_branch", branch("b"))
+    });
+}
+
+/// `with_head` adds the product `y` of `x` and the transposed `table`.
+#[track_caller]
+fn assert_tied_table_is_stored_once(with_head: impl Fn(Graph) -> Graph) {
     // Each row has one huge value, which takes all of its codes.
     let mut table = weights(3, &[200, 48], 0);
     table.iter_mut().step_by(48).for_each(|first| *first = 300.0);
     let graph = rows(48).input("ids", INT64, "n").floats("table", &[200, 48], &table);
-    let graph = graph.node("Gather", "table ids", "e").node("Transpose", "table", "head");
-    let graph = graph.node("MatMul", "x head", "y").dense("x", "z", [48, 48]);
+    let graph = with_head(graph.node("Gather", "table ids", "e")).dense("x", "z", [48, 48]);
     let graph =
         graph.output("e", FLOAT, "n,48").output("y", FLOAT, "n,200").output("z", FLOAT, "n,48");
     let ids = |seed| Rng::new(seed).vec(20, |rng| i64::from(rng.int(0..=199)));
