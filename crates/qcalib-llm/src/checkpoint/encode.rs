@@ -18,6 +18,11 @@ const INT8_REACH: f32 = 127.0;
 const INT8: Levels = Levels::Integers { least: -127, greatest: 127 };
 const INT4: Levels = Levels::Integers { least: -8, greatest: 7 };
 
+/// The scales that a row of FP8 tries. What that gains falls with the root of the row's length, so
+/// long rows are spared the time.
+const FP8_SCALES: usize = 8;
+const LONGEST_SEARCHED_ROW: usize = 1024;
+
 const NON_FINITE: &str =
     "holds NaN or infinity, which no code stands for: pass over it with --exclude";
 
@@ -67,6 +72,9 @@ impl<'a> Encoder<'a> {
         ensure!(is_finite, "{NON_FINITE}");
         let reach = if is_int8 { INT8_REACH } else { fp8::Format::E4M3Fn.greatest() };
         self.set_scales(lows.iter().zip(&highs).map(|(low, high)| high.max(-low) / reach))?;
+        if !is_int8 && inputs <= LONGEST_SEARCHED_ROW {
+            self.search_fp8_scales(x)?;
+        }
         let x = self.compensated(x, if is_int8 { INT8 } else { Levels::E4m3 }, inputs)?;
 
         let codes = self.codes.chunks_mut(self.format.row_bytes(inputs));
@@ -83,6 +91,35 @@ impl<'a> Encoder<'a> {
                 fp8::dequantize(cpu, codes, params, restored)?;
             }
         }
+        Ok(())
+    }
+
+    /// A float's error depends on where in its binade it falls, and a larger scale moves that
+    /// without clipping. So each row takes the best of some scales up to twice its own.
+    fn search_fp8_scales(&mut self, x: &[f32]) -> Result<()> {
+        let (cpu, inputs, least) = (self.cpu, self.layer.inputs, self.scales.clone());
+        let (mut best, mut least_noise) = (least.clone(), vec![f32::INFINITY; least.len()]);
+        let (mut codes, mut noise) = (vec![0; inputs], vec![0.0; least.len()]);
+        for tried in 0..FP8_SCALES {
+            let growth = libm::exp2f(tried as f32 / FP8_SCALES as f32);
+            self.set_scales(least.iter().map(|scale| scale * growth))?;
+            let rows = x.chunks(inputs).zip(self.restored.chunks_mut(inputs));
+            for ((x, errors), &scale) in rows.zip(&self.scales) {
+                let params = fp8::Params::from_scale(scale, fp8::Format::E4M3Fn)?;
+                fp8::quantize(cpu, x, params, &mut codes)?;
+                fp8::dequantize(cpu, &codes, params, errors)?;
+                errors.iter_mut().zip(x).for_each(|(restored, x)| *restored -= x);
+            }
+            // On one back end, so that the order of the sums is the same whichever the job has.
+            let rows = Axis::new(least.len(), inputs, 1)?;
+            reduce::sum_sqr(Cpu::detect(), &self.restored, rows, &mut noise)?;
+            for (row, &noise) in noise.iter().enumerate() {
+                if noise < least_noise[row] {
+                    (best[row], least_noise[row]) = (self.scales[row], noise);
+                }
+            }
+        }
+        self.scales = best;
         Ok(())
     }
 
