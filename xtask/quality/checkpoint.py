@@ -20,8 +20,7 @@ MOST_GROWTH = {
     ("int4", False): 1.25,
     ("int4", True): 1.1,
 }
-# llm-compressor's ways to choose scales: its own default, and its search.
-OBSERVERS = ["default", "mse"]
+PEER_RECIPES = ["default", "tuned"]
 
 
 class Score(NamedTuple):
@@ -98,9 +97,9 @@ def run(options: Options, report: Report) -> None:
                 name, Path(scratch), options.qcalib, "quantize", source, "-o", scratch, *flags
             )
             report.require(best.perplexity <= most * before, f"{name}: over {most} times")
-    for observer in OBSERVERS if options.only != "ours" else []:
+    for recipe in PEER_RECIPES if options.only != "ours" else []:
         name, script = (
-            f"llm-compressor's GPTQ, {observer}",
+            f"llm-compressor's GPTQ, {recipe}",
             Path(__file__).with_name("compressor.py"),
         )
         with tempfile.TemporaryDirectory() as scratch, report.attempt(name, is_ours=False):
@@ -113,7 +112,7 @@ def run(options: Options, report: Report) -> None:
                 text,
                 scratch,
                 texts.WINDOW,
-                observer,
+                recipe,
             )
             report.require(best is not None and best.kld <= theirs.kld, f"{name} diverges less")
     header = ["", "perplexity", "over float's", "KLD", "size", "CPU s", "peak MB"]

@@ -1,4 +1,4 @@
-"""llm-compressor's GPTQ at our size: `compressor.py CHECKPOINT TEXT OUTPUT WINDOW OBSERVER`.
+"""llm-compressor's GPTQ at our size: `compressor.py CHECKPOINT TEXT OUTPUT WINDOW default|tuned`.
 
 It runs in an environment of its own.
 """
@@ -14,7 +14,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 WEIGHTS = {"num_bits": 4, "type": "int", "symmetric": True, "strategy": "group", "group_size": 32}
 
 
-def main(source: str, text: str, output: str, length: int, observer: str) -> None:
+def main(source: str, text: str, output: str, length: int, recipe: str) -> None:
     model = AutoModelForCausalLM.from_pretrained(source, dtype="auto")
     tokenizer = AutoTokenizer.from_pretrained(source)
     ids = tokenizer(Path(text).read_text()).input_ids
@@ -22,13 +22,15 @@ def main(source: str, text: str, output: str, length: int, observer: str) -> Non
     dataset = Dataset.from_dict(
         {"input_ids": windows, "attention_mask": [[1] * length] * len(windows)}
     )
-    weights = WEIGHTS if observer == "default" else WEIGHTS | {"observer": observer}
+    # Tuned, it searches for its scales, and trusts its few tokens less.
+    weights = WEIGHTS | {"observer": "mse"} if recipe == "tuned" else WEIGHTS
+    damping = {"dampening_frac": 0.1} if recipe == "tuned" else {}
     groups = {"group_0": {"targets": ["Linear"], "weights": weights}}
     oneshot(
         model=model,
         processor=tokenizer,
         dataset=dataset,
-        recipe=GPTQModifier(config_groups=groups, ignore=["lm_head"]),
+        recipe=GPTQModifier(config_groups=groups, ignore=["lm_head"], **damping),
         max_seq_length=length,
         num_calibration_samples=len(windows),
     )

@@ -43,8 +43,8 @@ pub(crate) struct Args {
     /// Use this interpreter instead of setting up an environment
     #[arg(long, value_name = "PATH")]
     python: Option<PathBuf>,
-    /// For `gguf`, the folder of llama.cpp's programs; for `checkpoint`, an interpreter that has
-    /// llm-compressor [default: it is set up]
+    /// For `gguf`, the folder of llama.cpp's programs; for `checkpoint` and `walkthroughs`, an
+    /// interpreter that has llm-compressor or Optimum [default: it is set up]
     #[arg(long, value_name = "PATH")]
     peer: Option<PathBuf>,
     /// More arguments for `qcalib quantize`
@@ -96,12 +96,15 @@ impl Args {
         }
     }
 
-    /// The peer of a part whose peer is not in its environment.
+    /// The other tool that a part needs, if that does not fit in its environment.
     fn peer(&self, sh: &Shell, part: Part) -> Result<PathBuf> {
         match (&self.peer, part) {
             (Some(peer), _) => Ok(path::absolute(peer)?),
             (None, Part::Checkpoint) if self.only.as_deref() != Some("ours") => {
                 python::environment(sh, "compressor", "xtask/quality/requirements-compressor.txt")
+            }
+            (None, Part::Walkthroughs) => {
+                python::environment(sh, "optimum", "xtask/quality/requirements-optimum.txt")
             }
             (None, Part::Gguf) => {
                 let dir = tool_dir("llama.cpp");

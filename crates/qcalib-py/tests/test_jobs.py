@@ -149,6 +149,8 @@ def test_ctrl_c_ends_a_job_and_leaves_nothing(
     """The timer's thread can send the signal only if the job has released the GIL."""
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.setattr(tempfile, "tempdir", None)
+    # A process that a shell starts in the background ignores this signal.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def minutes_of_work() -> object:
         yield np.ones((100_000, 1, 8, 8), "f4")
