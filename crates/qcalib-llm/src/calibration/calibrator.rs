@@ -30,7 +30,7 @@ pub(crate) struct Prepared {
 
 /// It holds the hidden states before the next block, and nothing of any other.
 pub(crate) struct Calibrator<'a> {
-    pub(crate) decoder: &'a Decoder,
+    decoder: &'a Decoder,
     codec: &'a dyn Codec,
     supervisor: &'a dyn Supervisor,
     hidden: Vec<Batch>,

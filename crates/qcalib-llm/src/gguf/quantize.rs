@@ -1,5 +1,6 @@
 //! Writes a GGUF file with its matrices quantized.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
@@ -190,8 +191,8 @@ impl Writer<'_> {
                 model.bytes(name, range.clone())?
             } else {
                 let values = match &prepared.values {
-                    Some(all) => all[range.clone()].to_vec(),
-                    None => model.floats(cpu, name, range.clone())?,
+                    Some(all) => Cow::from(&all[range.clone()]),
+                    None => model.floats(cpu, name, range.clone())?.into(),
                 };
                 let bytes = encode(cpu, &values, *kind, compensation).at(|| model.place(name))?;
                 loss.add(cpu, &values, &mut kind.decode(cpu, &bytes)?)?;

@@ -21,7 +21,7 @@ use crate::language::{Home, Texts};
 /// and checked before it is put in place.
 pub fn compress_checkpoint(job: Job, options: &CompressOptions) -> Result<CompressedCheckpoint> {
     let CompressOptions { ref input, ref output, weights, block, head, force, .. } = *options;
-    weights.block(block)?;
+    let block = weights.block(block)?;
     let (folder, stored) = checkpoint::locate(input);
     let files = Files::find(&[stored])?;
     let checkpoint = Arc::new(Checkpoint::read(&files)?);
@@ -56,7 +56,6 @@ pub fn compress_checkpoint(job: Job, options: &CompressOptions) -> Result<Compre
     if let Some(doubt) = compression.doubt() {
         job.warn(doubt);
     }
-    let block = weights.block(block)?;
     Ok(CompressedCheckpoint {
         weights,
         block,

@@ -8,8 +8,8 @@ use qcalib_llm::checkpoint::CheckpointWeights;
 use serde::Serialize;
 
 use crate::error::Result;
-use crate::json::{self, Members};
-use crate::language::{Checked, CheckedJson};
+use crate::json;
+use crate::language::{Checked, SummaryJson, WrittenJson};
 
 /// What [`compress_checkpoint`](crate::compress_checkpoint) wrote.
 #[derive(Clone, Debug)]
@@ -39,22 +39,15 @@ impl CompressedCheckpoint {
             version: u32,
             weights: &'a str,
             block: Option<usize>,
-            bytes_before: u64,
-            bytes_after: u64,
             #[serde(flatten)]
-            checked: CheckedJson,
-            tensors: Members<'a, &'a CompressedTensor>,
-            skipped: &'a BTreeMap<String, String>,
+            written: WrittenJson<'a>,
         }
+        let summary = SummaryJson::new(self.bytes_before, self.bytes_after, self.checked);
         let document = Document {
             version: json::VERSION,
             weights: self.weights.name(),
             block: self.block,
-            bytes_before: self.bytes_before,
-            bytes_after: self.bytes_after,
-            checked: CheckedJson::new(self.checked),
-            tensors: Members(self.tensors.iter().map(|tensor| (&*tensor.name, tensor)).collect()),
-            skipped: &self.skipped,
+            written: WrittenJson::new(summary, &self.tensors, &self.skipped),
         };
         json::write(sink, &document)
     }

@@ -1,15 +1,17 @@
 //! The job that compares two language models by what they predict.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use qcalib_io::{Files, Sink};
-use qcalib_llm::Check;
 use qcalib_llm::checkpoint::locate;
-use qcalib_llm::gguf::{Gguf, is_gguf};
+use qcalib_llm::gguf::{self, Gguf, is_gguf};
+use qcalib_llm::{Check, Decoder};
 use serde::Serialize;
 
+use super::json::SummaryJson;
 use super::options::{Home, TextOptions};
-use super::texts::{Checked, CheckedJson, Texts};
+use super::texts::{Checked, Texts};
 use crate::checked::CheckedOn;
 use crate::error::{Error, Result};
 use crate::job::Job;
@@ -67,13 +69,13 @@ pub fn compare_language_models(
         check: [&text.data[..], &text.check].concat(),
         ..text.clone()
     };
-    let gguf = is_gguf(reference).then(|| Gguf::open(reference)).transpose()?;
-    let home = gguf.as_ref().map_or_else(|| Home::Folder(locate(reference).0), Home::Gguf);
-    let Some(texts) = Texts::read(job, &text, home, || qcalib_llm::open(reference))? else {
+    let float = Stored::open(reference)?;
+    let Some(texts) = Texts::read(job, &text, float.home(), || float.decoder())? else {
         return Err(Error::usage("two language models need text to run on: add --data TEXT"));
     };
-    let judged = qcalib_llm::open(other)?;
-    let (before, after) = (weight_files(reference)?, weight_files(other)?);
+    let stored = Stored::open(other)?;
+    let judged = stored.decoder()?;
+    let (before, after) = (float.weight_files()?, stored.weight_files()?);
     let beside = [reference, other].map(|path| crate::folders::files_beside_config(path)).concat();
     let inputs =
         [&before, &after, &texts.files, &beside].into_iter().flatten().map(PathBuf::as_path);
@@ -91,11 +93,43 @@ pub fn compare_language_models(
     Ok(result)
 }
 
-fn weight_files(model: &Path) -> Result<Vec<PathBuf>> {
-    if is_gguf(model) {
-        return Ok(Gguf::open(model)?.files().map(Into::into).collect());
+/// A model in either format. A GGUF file's header holds its vocabulary, so it is read only once.
+enum Stored<'a> {
+    Gguf(Arc<Gguf>),
+    Checkpoint(&'a Path),
+}
+
+impl<'a> Stored<'a> {
+    fn open(path: &'a Path) -> Result<Self> {
+        Ok(if is_gguf(path) {
+            Self::Gguf(Arc::new(Gguf::open(path)?))
+        } else {
+            Self::Checkpoint(path)
+        })
     }
-    Ok(Files::find(&[locate(model).1])?.all().map(Into::into).collect())
+
+    fn home(&self) -> Home<'_> {
+        match self {
+            Self::Gguf(model) => Home::Gguf(model),
+            Self::Checkpoint(path) => Home::Folder(locate(path).0),
+        }
+    }
+
+    fn decoder(&self) -> qcalib_llm::Result<Decoder> {
+        match self {
+            Self::Gguf(model) => gguf::decoder(model),
+            Self::Checkpoint(path) => qcalib_llm::open(path),
+        }
+    }
+
+    fn weight_files(&self) -> Result<Vec<PathBuf>> {
+        Ok(match self {
+            Self::Gguf(model) => model.files().map(Into::into).collect(),
+            Self::Checkpoint(path) => {
+                Files::find(&[locate(path).1])?.all().map(Into::into).collect()
+            }
+        })
+    }
 }
 
 fn size(files: &[PathBuf]) -> Result<u64> {
@@ -108,13 +142,11 @@ impl LanguageComparison {
         #[derive(Serialize)]
         struct Document {
             version: u32,
-            bytes_before: u64,
-            bytes_after: u64,
             #[serde(flatten)]
-            checked: CheckedJson,
+            summary: SummaryJson,
         }
-        let Self { bytes_before, bytes_after, figures } = *self;
-        let checked = CheckedJson::new(Some(Checked { on: CheckedOn::Check, figures }));
-        json::write(sink, &Document { version: json::VERSION, bytes_before, bytes_after, checked })
+        let checked = Checked { on: CheckedOn::Check, figures: self.figures };
+        let summary = SummaryJson::new(self.bytes_before, self.bytes_after, Some(checked));
+        json::write(sink, &Document { version: json::VERSION, summary })
     }
 }

@@ -9,11 +9,12 @@ use qcalib_llm::gguf::{self, Gguf, GgufWeights, Quantization};
 use qcalib_llm::{CompressedTensor, Written};
 use serde::Serialize;
 
+use super::json::{SummaryJson, WrittenJson};
 use super::options::{Home, TextOptions};
-use super::texts::{Checked, CheckedJson, Texts};
+use super::texts::{Checked, Texts};
 use crate::error::{Error, Result};
 use crate::job::Job;
-use crate::json::{self, Members};
+use crate::json;
 use crate::selection::Selection;
 
 /// What [`quantize_gguf`] is to do.
@@ -99,21 +100,14 @@ impl QuantizedGguf {
         struct Document<'a> {
             version: u32,
             weights: &'a str,
-            bytes_before: u64,
-            bytes_after: u64,
             #[serde(flatten)]
-            checked: CheckedJson,
-            tensors: Members<'a, &'a CompressedTensor>,
-            skipped: &'a BTreeMap<String, String>,
+            written: WrittenJson<'a>,
         }
+        let summary = SummaryJson::new(self.bytes_before, self.bytes_after, self.checked);
         let document = Document {
             version: json::VERSION,
             weights: self.weights.name(),
-            bytes_before: self.bytes_before,
-            bytes_after: self.bytes_after,
-            checked: CheckedJson::new(self.checked),
-            tensors: Members(self.tensors.iter().map(|tensor| (&*tensor.name, tensor)).collect()),
-            skipped: &self.skipped,
+            written: WrittenJson::new(summary, &self.tensors, &self.skipped),
         };
         json::write(sink, &document)
     }

@@ -2,6 +2,7 @@
 
 mod compare;
 mod gguf;
+mod json;
 mod options;
 mod texts;
 #[cfg(feature = "text")]
@@ -9,7 +10,8 @@ mod windows;
 
 pub use compare::{CompareLanguageModelsOptions, LanguageComparison, compare_language_models};
 pub use gguf::{GgufOptions, QuantizedGguf, quantize_gguf};
+pub(crate) use json::{SummaryJson, WrittenJson};
 pub(crate) use options::Home;
 pub use options::TextOptions;
 pub use texts::Checked;
-pub(crate) use texts::{CheckedJson, Texts};
+pub(crate) use texts::Texts;

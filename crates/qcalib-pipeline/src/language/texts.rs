@@ -1,10 +1,8 @@
 //! A job's text, and the check on the part of it that nothing is fitted to.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use qcalib_llm::{Check, Decoder, Text, Window};
-use serde::Serialize;
 
 use super::options::{Home, TextOptions, Windows};
 #[cfg(feature = "text")]
@@ -31,20 +29,6 @@ pub struct Checked {
     pub on: CheckedOn,
     /// The figures.
     pub figures: Check,
-}
-
-/// The members that a check adds to a result's JSON.
-#[derive(Serialize)]
-pub(crate) struct CheckedJson {
-    checked_on: Option<CheckedOn>,
-    outputs: BTreeMap<&'static str, Check>,
-}
-
-impl CheckedJson {
-    pub(crate) fn new(checked: Option<Checked>) -> Self {
-        let outputs = checked.map(|checked| ("logits", checked.figures)).into_iter().collect();
-        Self { checked_on: checked.map(|checked| checked.on), outputs }
-    }
 }
 
 pub(crate) struct Texts {
