@@ -8,6 +8,7 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
+import fusions
 import measure
 import peers
 from feeds import Subject
@@ -30,7 +31,10 @@ def ours(options: Options, subject: Subject, judge: Judge, flags: list[str], pat
     command = [options.qcalib, "quantize", subject.model, "-o", path, "--format", "json"]
     done = measure.run(*command, *flags, *options.extra)
     judge.validate(path)
-    figures = [output["sqnr"] for output in json.loads(done.stdout).get("outputs", {}).values()]
+    result = json.loads(done.stdout)
+    if "--runtime" not in [*flags, *options.extra]:
+        fusions.check(path, result["layers"])
+    figures = [output["sqnr"] for output in result.get("outputs", {}).values()]
     printed = min((sqnr for sqnr in figures if sqnr is not None), default=None)
     cost = done.cpu_seconds, done.peak_megabytes
     return Entry(path, judge.accuracy(path), *cost, printed, "warning:" in done.stderr)

@@ -17,6 +17,7 @@ PARTS = {
     "openvino": ("contest", "openvino"),
     "sample": ("contest", "sample"),
     "graphs": ("graphs.check", "run"),
+    "prices": ("prices", "run"),
     "recipe": ("recipe", "run"),
     "calibrate": ("calibrate", "run"),
     "walkthroughs": ("walkthroughs", "run"),

@@ -74,6 +74,8 @@ pub(crate) enum Part {
     Ranges,
     /// The time of `calibrate --model`, beside ONNX Runtime's inference and its calibrators
     Calibrate,
+    /// What the planner's prices are on this CPU
+    Prices,
     /// The commands of the manual's walkthroughs
     Walkthroughs,
     /// Small, awkward graphs
@@ -87,7 +89,7 @@ impl Args {
     fn python(&self, sh: &Shell, part: Part) -> Result<PathBuf> {
         match (&self.python, part) {
             (Some(python), _) => Ok(path::absolute(python)?),
-            (None, Part::Graphs | Part::Sample) => python::with_onnxruntime(sh),
+            (None, Part::Graphs | Part::Prices | Part::Sample) => python::with_onnxruntime(sh),
             (None, Part::Recipe) if self.models == [SAMPLE] => python::with_onnxruntime(sh),
             (None, Part::Ranges) => {
                 python::environment(sh, "ranges", "xtask/quality/requirements-ranges.txt")

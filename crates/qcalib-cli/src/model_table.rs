@@ -24,9 +24,10 @@ pub(crate) fn quantized_export(result: &QuantizedExport, sink: &mut Sink) -> Res
 
 pub(crate) fn quantization(result: &Quantization, sink: &mut Sink) -> Result<(), Error> {
     let runs = counted(result.runs, "feed");
-    let speed = result.speed.map(|speed| format!("; an estimated {speed:.1} times the speed"));
-    let mut footer =
-        vec![sizes(result.bytes_before, result.bytes_after) + &speed.unwrap_or_default()];
+    let mut cost = sizes(result.bytes_before, result.bytes_after);
+    cost.extend(result.speed.map(|speed| format!("; an estimated {speed:.1} times the speed")));
+    cost.extend(result.speed_with_dot_products.map(|speed| format!(", or {speed:.1} with VNNI")));
+    let mut footer = vec![cost];
     footer.push(match result.checked_on {
         Some(CheckedOn::Calibration) => {
             format!("figures are from {runs} held out of the calibration data")

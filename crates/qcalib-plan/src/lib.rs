@@ -33,3 +33,4 @@ pub use supervisor::{Stage, Supervisor, try_map};
 pub use target::{Prices, Processor, Runtime, Target};
 pub use timing::Timing;
 pub use transform::Transform;
+pub use tuning::HIGHEST_BAN;

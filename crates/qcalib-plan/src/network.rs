@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::site::Site;
+use crate::site::{Kind, Site};
 
 /// A model's sites, and how codes could pass between them.
 #[derive(Clone, Debug, Default)]
@@ -37,6 +37,8 @@ pub enum LinkKind {
     Site(usize),
     /// It computes new values, as a sum does.
     Joint,
+    /// It computes them one at a time, as a sigmoid or a product does.
+    Gate,
     /// It only moves codes, and so keeps its input's scale.
     Move,
 }
@@ -73,17 +75,28 @@ impl Network {
         sets.members()
     }
 
+    /// All sites with this one's weights, in order.
+    pub fn tie_of(&self, site: usize) -> Vec<usize> {
+        match self.sites[site].tie {
+            None => vec![site],
+            tie => (0..self.sites.len()).filter(|&other| self.sites[other].tie == tie).collect(),
+        }
+    }
+
     /// The sets of products that must transform their inputs alike, since they read the same tensor
-    /// or share their weights. A product that shares them with another kind of site is in none.
+    /// or share their weights. They may share them with a table, which undoes the transform in the
+    /// rows that it gives. A product that shares them with any other site is in no set.
     pub(crate) fn operands(&self) -> Vec<Vec<usize>> {
         let mut sets = Sets::new(self.sites.len());
         let mut is_member = vec![false; self.sites.len()];
         let mut first_reader = HashMap::new();
         let is_eligible = |&index: &usize| {
-            self.sites[index].is_product() && self.sites[index].untouchable.is_none()
+            let site = &self.sites[index];
+            matches!(site.kind, Kind::Product | Kind::Table) && site.untouchable.is_none()
         };
-        for tie in self.ties().iter().filter(|tie| tie.iter().all(is_eligible)) {
-            for &index in tie {
+        for mut tie in self.ties().into_iter().filter(|tie| tie.iter().all(is_eligible)) {
+            tie.retain(|&index| self.sites[index].is_product());
+            for &index in &tie {
                 is_member[index] = true;
                 sets.join(index, tie[0]);
                 sets.join(index, *first_reader.entry(&self.sites[index].input).or_insert(index));

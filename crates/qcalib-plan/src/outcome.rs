@@ -14,6 +14,8 @@ pub struct Outcome {
     pub is_from_made_up_inputs: bool,
     /// For each site, the strength with which its input was smoothed, from 0 to 1.
     pub smoothing: Vec<f32>,
+    /// For each site, the block by which an earlier layer's weights rotate its input, or 0.
+    pub folded_rotations: Vec<usize>,
     /// Empty unless the request asked to explain.
     pub curve: Curve,
     /// For each site that had codes before the search, the noise that it adds to its own output.

@@ -41,7 +41,7 @@ pub struct Codes {
     pub precision: Precision,
     /// What the input must go through to meet these weights.
     pub transform: Arc<Transform>,
-    /// What to add to the bias, if anything.
+    /// What to add to the bias, if anything. A head gets it even if it had none.
     pub bias_shift: Vec<f32>,
 }
 
@@ -93,8 +93,11 @@ pub enum Reason {
     OneFeed,
     /// It is in a branch that was never taken.
     Unreached,
-    /// This input of the model is zero in every feed.
+    /// It depends on this input of the model, which is zero in every feed, as a recurrent state
+    /// often is.
     IdleInput(String),
+    /// Its input is as loud as a waveform, and a fixed scale would lose quiet clips.
+    Waveform,
     /// Its input or output is zero in every feed.
     Silent,
     /// It has so many inputs that its sums could leave an `i32`.
@@ -176,6 +179,7 @@ impl fmt::Display for Reason {
             Self::OneFeed => "one feed cannot both fix its range and check it",
             Self::Unreached => "no feed reaches it",
             Self::IdleInput(name) => return write!(f, "the input {name} is zero in every feed"),
+            Self::Waveform => "a fixed scale would lose a quiet waveform",
             Self::Silent => "its input or output is zero in every feed",
             Self::Overflow => "its sums could overflow 32 bits",
             Self::Slower => "it would be slower in integers",

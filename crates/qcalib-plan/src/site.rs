@@ -9,6 +9,7 @@ use qcalib::layer::Weights;
 
 use crate::error::Result;
 use crate::plan::Reason;
+use crate::tuning;
 
 /// One place where weights meet an input. A node may have several, at any depth.
 #[derive(Clone, Debug)]
@@ -39,9 +40,8 @@ pub struct Site {
     pub tie: Option<usize>,
     /// How much it reads and writes. `None` if no feed reaches it.
     pub traffic: Option<Traffic>,
-    /// An input of the model that it depends on and that is zero in every feed, as a recurrent
-    /// state often is. Its range in the feeds then says nothing of its range in use.
-    pub idle_input: Option<String>,
+    /// Why the range of its input in the feeds says nothing of that in use, if so.
+    pub unknown_range: Option<Reason>,
 }
 
 /// What a site computes.
@@ -136,6 +136,11 @@ impl Site {
     /// Whether it multiplies rows by a matrix.
     pub fn is_product(&self) -> bool {
         matches!(self.kind, Kind::Product)
+    }
+
+    /// Whether it is a product as wide as those that score a language model's tokens.
+    pub(crate) fn is_like_a_head(&self) -> bool {
+        self.is_product() && self.outputs() > tuning::HEAD_WIDENING * self.inputs()
     }
 
     /// Whether it is a convolution that is not transposed.

@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::fidelity::{Closeness, View};
 use crate::network::Network;
 use crate::plan::Plan;
+use crate::transform::Transform;
 
 /// A float model, or a part of one, with its feeds, which are numbered from 0.
 ///
@@ -36,6 +37,21 @@ pub trait Subject: Sync {
     /// If a run fails.
     fn rescale(&mut self, factors: &[(usize, Vec<f32>)]) -> Result<bool> {
         Ok(factors.is_empty())
+    }
+
+    /// The products whose transform an earlier layer can take into its weights, each with the run
+    /// of channels that a rotation's block must divide.
+    fn foldable_runs(&self) -> BTreeMap<usize, usize> {
+        BTreeMap::new()
+    }
+
+    /// Has the earlier layers apply the transforms of some of those products, whose own weights undo
+    /// them. Sites keep their order, but tensors may get new names.
+    ///
+    /// # Errors
+    /// If a transform does not fit its site.
+    fn fold(&mut self, _transforms: &[(usize, &Transform)]) -> Result<()> {
+        Ok(())
     }
 }
 

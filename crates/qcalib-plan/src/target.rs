@@ -53,8 +53,8 @@ pub struct Target {
 /// Times, in units of one float multiply-add of a large product.
 ///
 /// They are constants and never measured on the spot, so that the same input always gives the same
-/// model. Those for any CPU follow ONNX Runtime's profiles on AVX2. Those for dot products follow
-/// whole models' speeds on a CPU with VNNI, and were not measured on Arm.
+/// model. Those for any CPU follow ONNX Runtime's profiles on AVX2. Those for dot products are from
+/// `cargo xtask quality prices` on a Zen 5, and were not measured on Arm.
 #[derive(Clone, Copy, Debug)]
 pub struct Prices {
     /// An 8-bit multiply-add of a product.
@@ -69,10 +69,14 @@ pub struct Prices {
     pub rotation: f64,
     /// One value of an elementwise operator.
     pub pass: f64,
+    /// One value of a sigmoid or a product on codes.
+    pub gate: f64,
     /// One value between floats and a convolution's codes, whose layouts differ too.
     pub conversion: f64,
-    /// Fetching one float weight.
+    /// Fetching one float weight from a cache.
     pub fetch: f64,
+    /// Fetching one from memory.
+    pub far_fetch: f64,
     /// Dispatching one node.
     pub node: f64,
 }
@@ -85,13 +89,27 @@ impl Prices {
         depthwise: 3.0,
         rotation: 1.2,
         pass: 10.0,
+        gate: 16.0,
         conversion: 35.0,
         fetch: 4.0,
+        far_fetch: 8.0,
         node: 3e4,
     };
     /// One instruction does four multiply-adds where floats get one.
-    const DOT_PRODUCTS: Self =
-        Self { integer: 0.27, integer_convolution: 0.27, int4: 0.7, ..Self::X86 };
+    const DOT_PRODUCTS: Self = Self {
+        integer: 0.29,
+        integer_convolution: 0.25,
+        int4: 1.05,
+        depthwise: 4.0,
+        rotation: 1.25,
+        pass: 13.0,
+        gate: 24.0,
+        // As on ResNet-50's large tensors. Small ones take 24.
+        conversion: 35.0,
+        fetch: 4.0,
+        far_fetch: 14.0,
+        node: 4.5e4,
+    };
 }
 
 impl Target {
@@ -124,5 +142,10 @@ impl Target {
                 Self { activations: Grid::I8_SYMMETRIC, int4_zero_points: false, ..openvino }
             }
         }
+    }
+
+    /// The same forms on a CPU with dot products, if this target is for one without.
+    pub fn with_dot_products(self) -> Option<Self> {
+        self.saturates.then_some(Self { prices: Prices::DOT_PRODUCTS, ..self })
     }
 }

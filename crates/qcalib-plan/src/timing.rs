@@ -2,17 +2,18 @@
 
 use std::collections::HashMap;
 
-use crate::network::Network;
+use crate::network::{LinkKind, Network};
 use crate::placement::Placement;
 use crate::plan::{Form, Input, Plan, Precision};
 use crate::site::{Kind, Site, Traffic};
 use crate::target::Target;
 use crate::transform::Transform;
+use crate::tuning;
 
 /// The nodes that a site's form adds to a run: with a fixed scale, with a scale for each row, and
 /// for a rotation.
 const FIXED_NODES: f64 = 3.0;
-const PER_ROW_NODES: f64 = 13.0;
+const PER_ROW_NODES: f64 = 12.0;
 const ROTATION_NODES: f64 = 4.0;
 
 /// The times of a network on a target.
@@ -22,6 +23,8 @@ pub struct Timing<'a> {
     target: &'a Target,
     /// For each site, the share of the work on its input that falls to it.
     shares: Vec<f64>,
+    /// Whether the weights are too many to stay in a cache from run to run.
+    is_large: bool,
 }
 
 impl<'a> Timing<'a> {
@@ -32,7 +35,7 @@ impl<'a> Timing<'a> {
             *readers.entry(&site.input).or_default() += 1.0;
         }
         let shares = network.sites.iter().map(|site| readers[&*site.input].recip()).collect();
-        Self { network, target, shares }
+        Self { network, target, shares, is_large: network.weights() > tuning::CACHED_WEIGHTS }
     }
 
     /// The float model's time over the planned one's; `None` if no feed showed the tensors' sizes.
@@ -61,6 +64,18 @@ impl<'a> Timing<'a> {
         };
         let added: f64 = plan.forms.iter().enumerate().map(added).sum();
         self.of_plan(plan) + (self.network.rest.nodes + added) * self.target.prices.node
+    }
+
+    /// Dispatching the nodes that a product gets with a scale for each row and a rotation.
+    pub(crate) fn most_dispatching(&self, site: usize) -> f64 {
+        let nodes = FIXED_NODES + (PER_ROW_NODES + ROTATION_NODES) * self.shares[site];
+        self.traffic(site).visits * nodes * self.target.prices.node
+    }
+
+    /// Those of all sites in one run.
+    pub(crate) fn multiply_adds(&self) -> f64 {
+        let multiplies = |&site: &usize| !matches!(self.network.sites[site].kind, Kind::Table);
+        (0..self.network.sites.len()).filter(multiplies).map(|site| self.products(site)).sum()
     }
 
     pub(crate) fn of_plan(&self, plan: &Plan) -> f64 {
@@ -129,7 +144,8 @@ impl<'a> Timing<'a> {
         self.traffic(site).read * self.shares[site] * block as f64 * self.target.prices.rotation
     }
 
-    /// Turning floats into convolutions' codes, and back.
+    /// Turning floats into convolutions' codes and back, and what gates on codes take beyond those
+    /// on floats.
     pub(crate) fn conversions(&self, inputs: &[Input]) -> f64 {
         if !self.target.coded_outputs {
             return 0.0;
@@ -144,7 +160,11 @@ impl<'a> Timing<'a> {
             };
             values += if is_converted { tensor.values } else { 0.0 };
         }
-        values * self.target.prices.conversion
+        let gates =
+            placement.integer_links(self.network).filter(|link| link.kind == LinkKind::Gate);
+        let gated: f64 = gates.map(|link| self.network.tensors[link.output].values).sum();
+        let prices = &self.target.prices;
+        values * prices.conversion + gated * (prices.gate - prices.pass)
     }
 
     fn traffic(&self, site: usize) -> Traffic {
@@ -160,7 +180,10 @@ impl<'a> Timing<'a> {
     }
 
     fn fetching(&self, site: usize) -> f64 {
-        let weights = self.network.sites[site].axis.elements() as f64;
-        self.traffic(site).visits * weights * self.target.prices.fetch
+        let fetched = self.traffic(site).visits * self.network.sites[site].axis.elements() as f64;
+        let prices = &self.target.prices;
+        // With more rows, the multiplying hides the wait for memory.
+        let waits = self.is_large && self.products(site) < prices.far_fetch * fetched;
+        fetched * if waits { prices.far_fetch } else { prices.fetch }
     }
 }

@@ -51,7 +51,10 @@ impl Transform {
     }
 
     /// The weights that read the transformed input. `outputs` is the axis of their outputs.
-    pub(crate) fn weights<'a>(
+    ///
+    /// # Errors
+    /// If there is a rotation, and they are no matrix of whole blocks.
+    pub fn weights<'a>(
         &self,
         cpu: Cpu,
         weights: &'a [f32],

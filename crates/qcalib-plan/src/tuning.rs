@@ -18,8 +18,8 @@ pub(crate) const RUNS_FOR_A_FIXED_SCALE: usize = 16;
 
 // Fidelity
 
-/// No entry above this is banned. Masks use −10⁴, −10⁹ or a type's least value.
-pub(crate) const HIGHEST_BAN: f32 = -4096.0;
+/// No entry above this is banned or a mask. Those use −10⁴, −10⁹ or a type's least value.
+pub const HIGHEST_BAN: f32 = -4096.0;
 /// A banned entry is this many times as large as any entry above [`HIGHEST_BAN`].
 pub(crate) const BAN_GAP: f32 = 32.0;
 /// The values that a channel's size, or an output's mean, is taken from. The root mean square of four
@@ -46,8 +46,16 @@ pub(crate) const LEAST_VARIATION: f64 = 1e-10;
 
 /// The most inputs whose products of `u8` and `i8` codes always sum within an `i32`.
 pub(crate) const MOST_SUMMED: usize = i32::MAX as usize / (255 * 127);
-/// The multiply-adds of a model so quick, under a millisecond, that no choice shows in its time.
+/// The multiply-adds of a model so quick, under a millisecond, that dispatching nodes takes much of
+/// its time.
 pub(crate) const INSTANT: f64 = 2e7;
+/// A quick model streams if it has this many weights and uses each so few times in a run: it takes
+/// one frame at a call. Silero's VAD has 310,000 and uses them 2 times; rotating and scaling the
+/// single rows of its two products costs it 17 % of its speed.
+pub(crate) const FEWEST_STREAMING_WEIGHTS: usize = 1 << 18;
+pub(crate) const MOST_STREAMING_ROWS: f64 = 4.0;
+/// The float weights that fill a last-level cache of 32 MB.
+pub(crate) const CACHED_WEIGHTS: usize = 8 << 20;
 /// A layer stays in integers unless that costs this share of a run. It only breaks ties.
 pub(crate) const LEAST_SAVING: f64 = 1e-4;
 /// The passes that drop slow convolutions, or choose rotations, one at a time. It bounds the time.
@@ -179,6 +187,8 @@ pub(crate) const ROTATION_EFFORT: f64 = 1e10;
 pub(crate) const FIRST_EFFORT: f64 = 3e10;
 /// And if the floor is missed.
 pub(crate) const SECOND_EFFORT: f64 = 2e11;
+/// But not if it is predicted to cost under this share of the time to reach it.
+pub(crate) const NEAR_PRICE: f64 = 0.05;
 /// The most runs that layers are weighed on.
 pub(crate) const MOST_PROBED_RUNS: usize = 8;
 /// Whatever the effort, a probe sees this many values of each output, if a few runs give them.
@@ -208,6 +218,8 @@ pub(crate) const FAIR_RATE: f64 = 6.0;
 /// At 3 %, ResNet-50 got only its first convolution in float, and left 7 dB unbought in the large
 /// tensors of its first stage.
 pub(crate) const MOST_SPENT: f64 = 0.15;
+/// They may add this share of the float weights' size, which is 4 % of the codes'.
+pub(crate) const MOST_CHEAP_GROWTH: f64 = 0.01;
 /// Weights are the trouble if they cause this many times the noise of all other layers. Those of
 /// distilgpt2's head cause eight times as much.
 pub(crate) const TROUBLESOME_WEIGHTS: f64 = 3.0;

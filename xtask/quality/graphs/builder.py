@@ -38,6 +38,7 @@ class Graph:
         )
         self.draws: dict[str, tuple[tuple[Dim, ...], DTypeLike, Draw]] = {}
         self.opset, self.dtype, self.external = 17, "f4", False
+        self.flags: list[str] = []  # for the command
         self.extras = onnx.ModelProto()  # merged into the model
 
     def input(

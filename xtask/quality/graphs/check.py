@@ -36,7 +36,7 @@ def check(options: Options, report: Report, case: Callable[[Graph], None]) -> li
         subject, path = write(graph, Path(here)), Path(elsewhere, "int8.onnx")
         judge = Judge(subject)
         for line in LINES:
-            flags = ["--data", str(subject.calibration), *line.split()]
+            flags = ["--data", str(subject.calibration), *graph.flags, *line.split()]
             with report.attempt(label := f"{name} {line}".strip()):
                 try:
                     accuracy = entries.ours(options, subject, judge, flags, path).accuracy

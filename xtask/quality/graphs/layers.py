@@ -166,6 +166,23 @@ def residual_block(g: Graph) -> None:
     g.output(g.op("Relu", g.op("Add", main, skip), out="y"), "batch", 64, 6, 6)
 
 
+def float_between_codes(g: Graph) -> None:
+    """Puts Q/DQ pairs right around a layer that is to stay in float, which ONNX Runtime then rounds
+    by itself.
+    """
+    h = g.op("Relu", g.conv(g.input("x", "batch", 32, 12, 12), 32, 64))
+    h = g.op("Relu", g.conv(h, 64, 64, side=1, name="exact"))
+    g.output(g.conv(h, 64, 64, out="y"), "batch", 64, 12, 12)
+    g.flags = ["--keep-float", "exact"]
+
+
+def squeeze_and_excite(g: Graph) -> None:
+    """Leaves integers for the mean, or for the gate."""
+    h = g.op("Relu", g.conv(g.input("x", "batch", 32, 12, 12), 32, 64))
+    gate = g.op("Sigmoid", g.conv(g.op("ReduceMean", h, axes=[2, 3]), 64, 64, side=1))
+    g.output(g.conv(g.op("Mul", h, gate), 64, 64, out="y"), "batch", 64, 12, 12)
+
+
 def saturation(g: Graph) -> None:
     """Uses all 8 bits of every weight, so that two u8 x s8 products overflow i16 on x86 without
     VNNI. Positions differ in size and outputs in sign, or the outputs would be all offset and their
@@ -237,6 +254,8 @@ CASES = [
     conv_transpose,
     bias_overflow,
     residual_block,
+    float_between_codes,
+    squeeze_and_excite,
     saturation,
     attention_mask,
     boxes_and_scores,

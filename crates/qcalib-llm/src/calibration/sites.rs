@@ -23,7 +23,7 @@ pub(super) fn site(linear: &Linear, input: &str, is_quantized: bool) -> Site {
         takes_bias: false,
         tie: None,
         traffic: None,
-        idle_input: None,
+        unknown_range: None,
     }
 }
 

@@ -3,7 +3,8 @@
 use qcalib_plan::Result;
 use qcalib_plan::fidelity::{Agreement, Closeness, Fidelity, Scores};
 
-use super::reference::{Loaded, Recorded, Reference, view};
+use super::loaded::Recorded;
+use super::reference::{Reference, view};
 use super::scores::Meaning;
 use crate::model::Model;
 use crate::tensor::Tensor;
@@ -44,20 +45,17 @@ impl Reference<'_> {
     /// If either model fails on a feed.
     pub fn figures(&self, model: &Model, runs: &[usize]) -> Result<Vec<Figures>> {
         let _span = tracing::info_span!("check", runs = runs.len()).entered();
-        let free = Loaded::new(
-            self.runs(),
-            model,
-            &[],
-            &[],
-            &Vec::from_iter(self.measured().map(String::from)),
-        )?;
+        let free = self.load_free(model)?;
         let has_choices = !self.choices.tensors.is_empty();
         let forced = has_choices.then(|| self.load_measured(model, &[])).transpose()?;
         let of_runs = self.map(runs, "checking", |recorded| {
             let tensors = free.run(recorded, Vec::new())?;
             let free = self.compare(recorded, &tensors);
             let forced = match &forced {
-                Some(forced) => self.compare(recorded, &forced.run(recorded, Vec::new())?),
+                Some(forced) => {
+                    let forced = forced.run(recorded, Vec::new())?;
+                    self.compare_forced(recorded, &forced, || Ok(tensors.clone()))?
+                }
                 None => free.clone(),
             };
             let scores = (0..tensors.len()).map(|at| self.scores(recorded, at, &tensors[at]));

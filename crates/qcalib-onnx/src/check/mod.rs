@@ -3,6 +3,7 @@
 mod choices;
 mod experiments;
 mod figures;
+mod loaded;
 mod padding;
 mod parting;
 mod reference;

@@ -2,21 +2,18 @@
 //!
 //! Its outputs are kept in memory as far as a fixed budget goes, and otherwise computed again.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use qcalib_plan::fidelity::{Agreement, Closeness, Lens, View};
-use qcalib_plan::{Context, Result, Stage, try_map};
+use qcalib_plan::{Result, Stage, try_map};
 
 use super::choices::Choices;
-use super::padding::{Padding, numbers};
-use super::runs::{Runs, in_plan};
+use super::loaded::{Loaded, Recorded, flat_proto};
+use super::padding::numbers;
+use super::runs::Runs;
 use super::scores::{Meaning, meaning};
-use crate::element::Element;
-use crate::graph::{Elements, Names};
 use crate::model::Model;
-use crate::passes::inline_functions;
-use crate::proto::ValueInfoProto;
 use crate::runner::Session;
 use crate::tensor::Tensor;
 
@@ -51,25 +48,6 @@ struct Kept {
     bytes: usize,
 }
 
-/// What the float model gave in one run.
-pub(crate) struct Recorded {
-    pub(super) run: usize,
-    pub(super) measured: Vec<Tensor>,
-    choices: Vec<Tensor>,
-    pub(super) padding: Padding,
-}
-
-/// A model that is given the float model's choices.
-pub(crate) struct Loaded<'a> {
-    runs: &'a Runs<'a>,
-    model: Model,
-    session: Session,
-    /// The float model's choices that this model makes too, by their index.
-    choices: Vec<usize>,
-    /// For each tensor that was asked for, whether the model has it.
-    has: Vec<bool>,
-}
-
 impl<'a> Reference<'a> {
     /// Finds the parts of each output in the first of the runs `chosen`.
     ///
@@ -77,7 +55,7 @@ impl<'a> Reference<'a> {
     /// If the model cannot be loaded, or fails on a feed.
     pub fn new(runs: &'a Runs<'a>, chosen: &[usize]) -> Result<Self> {
         let _span = tracing::info_span!("run in float").entered();
-        let model = flattened(runs, runs.model())?;
+        let model = Model::new(flat_proto(runs, runs.model())?, runs.model().files().into());
         let choices = Choices::of(model.proto().main());
         let outputs = model
             .outputs()
@@ -173,8 +151,42 @@ impl<'a> Reference<'a> {
         let _span = tracing::info_span!("score", runs = runs.len()).entered();
         let loaded = self.load_measured(model, &[])?;
         self.map(runs, doing, |recorded| {
-            Ok(self.compare(recorded, &loaded.run(recorded, Vec::new())?))
+            let forced = loaded.run(recorded, Vec::new())?;
+            let free = || self.load_free(model)?.run(recorded, Vec::new());
+            self.compare_forced(recorded, &forced, free)
         })
+    }
+
+    /// A choice that is forced on a model may not fit the values beside it, as a spline's bin that
+    /// the input has left, and give NaN. Such a tensor is judged as the model computes it when
+    /// `free`, or left out of this run if it has another shape then.
+    pub(super) fn compare_forced(
+        &self,
+        recorded: &Recorded,
+        forced: &[Tensor],
+        free: impl FnOnce() -> Result<Vec<Tensor>>,
+    ) -> Result<Closeness> {
+        let has_nan = |tensor: &Tensor| {
+            view(tensor).is_some_and(|view| view.values.iter().any(|x| x.is_nan()))
+        };
+        let mut closeness = self.compare(recorded, forced);
+        if self.choices.tensors.is_empty() || !forced.iter().any(has_nan) {
+            return Ok(closeness);
+        }
+        let free = free()?;
+        let Closeness(when_free) = self.compare(recorded, &free);
+        for (at, agreement) in when_free.into_iter().enumerate() {
+            if has_nan(&forced[at]) && !has_nan(&free[at]) {
+                let is_comparable = agreement.reshaped_runs() == 0;
+                closeness.0[at] = if is_comparable { agreement } else { Agreement::default() };
+            }
+        }
+        Ok(closeness)
+    }
+
+    /// For the measured tensors, with the model's own choices.
+    pub(super) fn load_free(&self, model: &Model) -> Result<Loaded<'a>> {
+        Loaded::new(self.runs, model, &[], &[], &Vec::from_iter(self.measured().map(String::from)))
     }
 
     /// For the measured tensors. `given` are more tensors that it takes and does not compute.
@@ -221,19 +233,6 @@ pub(super) fn view(tensor: &Tensor) -> Option<View<'_>> {
     Some(View { shape: tensor.shape(), values })
 }
 
-fn flattened(runs: &Runs, model: &Model) -> Result<Model> {
-    let mut proto = model.proto().clone();
-    let outcome = inline_functions(&mut proto).and_then(|()| proto.main_mut().sort());
-    in_plan(outcome).at(|| runs.name_of(model))?;
-    Ok(Model::new(proto, model.files().into()))
-}
-
-impl Recorded {
-    fn bytes(&self) -> usize {
-        self.measured.iter().chain(&self.choices).map(Tensor::byte_len).sum()
-    }
-}
-
 /// Runs the float model where its outputs were not kept. It is loaded only then.
 struct Recorder<'a> {
     reference: &'a Reference<'a>,
@@ -271,65 +270,5 @@ impl<'a> Recorder<'a> {
             }
             Ok(recorded)
         })
-    }
-}
-
-impl<'a> Loaded<'a> {
-    /// The model takes the `given` tensors after its own inputs, and then those `choices` that it has.
-    pub(super) fn new(
-        runs: &'a Runs<'a>,
-        model: &Model,
-        choices: &[String],
-        given: &[String],
-        wanted: &[String],
-    ) -> Result<Self> {
-        let mut proto = flattened(runs, model)?.proto().clone();
-        let graph = proto.main_mut();
-        let computed: HashSet<_> = graph.node.iter().flat_map(|node| node.outputs()).collect();
-        let own_choices =
-            Vec::from_iter((0..choices.len()).filter(|&at| computed.contains(&*choices[at])));
-        let defined: HashSet<_> = graph.defined().collect();
-        let has = Vec::from_iter(wanted.iter().map(|name| defined.contains(&**name)));
-
-        let elements = Elements::of(graph);
-        let of_choices = own_choices
-            .iter()
-            .map(|&at| (&choices[at], elements.get(&choices[at]).unwrap_or(Element::I64)));
-        let taken = Vec::from_iter(given.iter().map(|name| (name, Element::F32)).chain(of_choices));
-        let (mut names, is_taken) =
-            (Names::of(graph), HashSet::<&String>::from_iter(taken.iter().map(|(name, _)| *name)));
-        // A tensor that is taken becomes an input. Its node writes to a fresh name that none reads.
-        let outputs = graph.node.iter_mut().flat_map(|node| &mut node.output);
-        outputs
-            .filter(|name| is_taken.contains(&**name))
-            .for_each(|name| *name = names.fresh(name));
-        graph.value_info.retain(|info| !is_taken.contains(&info.name().to_owned()));
-        graph.input.extend(
-            taken.iter().map(|(name, element)| ValueInfoProto::tensor(name, element.code(), None)),
-        );
-
-        let model = Model::new(proto, model.files().into());
-        let present =
-            Vec::from_iter(wanted.iter().zip(&has).filter(|(_, has)| **has).map(|(name, _)| name));
-        Ok(Self {
-            session: runs.session(&model, &present)?,
-            runs,
-            model,
-            choices: own_choices,
-            has,
-        })
-    }
-
-    /// The wanted tensors. Those that the model lacks are undefined.
-    pub(crate) fn run(&self, recorded: &Recorded, given: Vec<Tensor>) -> Result<Vec<Tensor>> {
-        let mut inputs = self.runs.inputs_for(&self.model, &self.runs.feed(recorded.run)?);
-        inputs.extend(
-            given.into_iter().chain(self.choices.iter().map(|&at| recorded.choices[at].clone())),
-        );
-        let mut tensors =
-            self.runs.blame(recorded.run, &self.model, self.session.run(&inputs))?.into_iter();
-        let next =
-            |&has: &bool| has.then(|| tensors.next()).flatten().unwrap_or_else(Tensor::undefined);
-        Ok(self.has.iter().map(next).collect())
     }
 }

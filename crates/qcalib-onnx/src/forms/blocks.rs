@@ -123,7 +123,7 @@ fn pack(layout: Layout, planned: Planned, zero_points: &[i8]) -> Result<Packed> 
 }
 
 /// The transpose of a matrix with this many columns.
-pub(super) fn transposed<T: Copy>(values: &[T], columns: usize) -> Vec<T> {
+pub(crate) fn transposed<T: Copy>(values: &[T], columns: usize) -> Vec<T> {
     /// Rows that are read side by side, so that whole cache lines are written.
     const STRIP: usize = 64;
     let (rows, mut out) = (values.len() / columns, values.to_vec());

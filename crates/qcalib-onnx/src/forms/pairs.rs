@@ -21,15 +21,6 @@ pub(crate) fn round_input(
     })
 }
 
-/// A copy of a float `MaxPool`'s output, which ONNX Runtime does not look through. It would move the
-/// rounding before the pool, and pool codes in a layout for which it has only a plain loop: that is
-/// 16 times as slow, and takes 7 % of ResNet-50's time.
-pub(crate) fn fence(editor: &mut Editor, name: &str) -> String {
-    editor.once(format!("{name} fenced"), |editor| {
-        editor.node("Max", &[name], &format!("{name}_pooled"))
-    })
-}
-
 /// Turns the output of the node that was added last into codes. Its name goes to the restored values.
 pub(crate) fn round_output(editor: &mut Editor, dialect: Dialect, scale: Scale) {
     let name = editor.last().output[0].clone();

@@ -28,6 +28,7 @@ pub(crate) fn write_product(
     let Planned { form, codes, dialect, input_scale, .. } = planned;
     node.input[0] = transformed(editor, &node.input[0], &codes.transform);
     write_bias(editor, &mut node, planned);
+    let (output, mut bias) = (node.output[0].clone(), node.input_at(2).map(String::from));
     match (dialect.has_product_operators, form.input) {
         (true, _) if codes.precision == Precision::Int4 => {
             blocks::multiply(editor, &node, planned)?
@@ -39,16 +40,25 @@ pub(crate) fn write_product(
                 node.input[0] = round_input(editor, dialect, &node.input[0], input_scale);
             }
             restore_weights(editor, &mut node, planned)?;
+            // The node keeps its own bias.
+            bias = None;
+            node.output[0] = editor.fresh(&output);
             editor.push(node);
-            return Ok(());
         }
     }
-    if let Some(bias) = node.input_at(2) {
+    if let Some(bias) = bias.or_else(|| new_bias(editor, planned)) {
         let product = editor.last().output[0].clone();
-        editor.push(NodeProto::new("Add", &[&product, bias], &[""]));
+        editor.push(NodeProto::new("Add", &[&product, &bias], &[""]));
     }
-    editor.last().output[0].clone_from(&node.output[0]);
+    editor.last().output[0] = output;
     Ok(())
+}
+
+/// The correction of a product that had no bias.
+fn new_bias(editor: &mut Editor, planned: Planned) -> Option<String> {
+    let bias = planned.corrected_bias().filter(|_| planned.layer.bias.is_none())?;
+    let store = |editor: &mut Editor| editor.floats(&planned.wish("bias"), &[bias.len()], bias);
+    Some(editor.in_main(|editor| editor.once(planned.key("new bias"), store)))
 }
 
 fn with_a_fixed_scale(editor: &mut Editor, node: &NodeProto, planned: Planned) {
@@ -74,14 +84,6 @@ fn with_row_scales(editor: &mut Editor, node: &NodeProto, planned: Planned) {
     let rows = editor.once(format!("{input} as codes of {steps}"), |editor| {
         row_codes(editor, input, &steps, &zero_point)
     });
-    // ONNX Runtime fuses the cast and the scaling into the product only if the scales are a product
-    // of two that it cannot fold into a constant. Any number to the power of 0 is 1, even NaN.
-    let one = editor.once("a 1 that is known only at run time".into(), |editor| {
-        let sum = editor.node("ReduceSum", &[&steps], "step_sum");
-        editor.last().set("keepdims", 0_i64);
-        let zero = editor.floats("power", &[], vec![0.0]);
-        editor.node("Pow", &[&sum, &zero], "one")
-    });
     let wish = |part: &str| format!("{}_{part}", node.output[0]);
     let sums = sums(editor, node, planned, &rows, &zero_point);
     let scales = planned.codes.rounded.scales();
@@ -91,7 +93,8 @@ fn with_row_scales(editor: &mut Editor, node: &NodeProto, planned: Planned) {
         };
         editor.once(planned.key("list of scales"), store)
     });
-    let scales = editor.node("Mul", &[&one, &scales], &wish("live_scales"));
+    // One after the other. ONNX Runtime would fuse a product of both lists of scales, and then add
+    // the bias before the rows' scales are applied.
     let scaled = editor.node("Mul", &[&sums, &scales], &wish("by_columns"));
     editor.node("Mul", &[&scaled, &steps], &wish("scaled"));
 }

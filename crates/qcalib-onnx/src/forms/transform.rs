@@ -1,7 +1,9 @@
-//! Divides and rotates the input of a product, once for all of its readers.
+//! Divides and rotates the input of a product, and undoes that in the rows of a table.
 
+use qcalib::layer::Rotation;
 use qcalib_plan::Transform;
 
+use super::blocks::transposed;
 use crate::graph::Editor;
 
 /// The tensor that the product's codes are to meet. All readers of `input` that have a transform
@@ -11,24 +13,49 @@ pub(super) fn transformed(editor: &mut Editor, input: &str, transform: &Transfor
         return input.into();
     }
     editor.once(format!("{input} transformed"), |editor| {
-        let mut x = input.to_owned();
-        if !transform.factors.is_empty() {
-            let inverses = Vec::from_iter(transform.factors.iter().map(|factor| factor.recip()));
-            let inverses = editor.floats(&format!("{input}_factors"), &[inverses.len()], inverses);
-            x = editor.node("Mul", &[&x, &inverses], &format!("{input}_smoothed"));
+        let smoothed = divided(editor, input, &transform.factors);
+        match &transform.rotation {
+            Some(rotation) => rotated(editor, &smoothed, rotation, Direction::Forth),
+            None => smoothed,
         }
-        if let Some(rotation) = &transform.rotation {
-            let block = rotation.block();
-            let name = format!("rotation_{block}");
-            let store = |editor: &mut Editor| {
-                editor.floats(&name, &[block, block], rotation.matrix().into())
-            };
-            let matrix = editor.in_main(|editor| editor.once(name.clone(), store));
-            let shape = editor.list(&[-1, block as i64]);
-            let blocks = editor.node("Reshape", &[&x, &shape], &format!("{input}_blocks"));
-            let mixed = editor.node("MatMul", &[&blocks, &matrix], &format!("{input}_mixed"));
-            x = editor.reshape_like(&mixed, input, &format!("{input}_rotated"));
-        }
-        x
     })
+}
+
+/// Rows of weights that a product has transformed, as they were before.
+pub(super) fn untransformed(editor: &mut Editor, rows: &str, transform: &Transform) -> String {
+    let unrotated = match &transform.rotation {
+        Some(rotation) => rotated(editor, rows, rotation, Direction::Back),
+        None => rows.into(),
+    };
+    divided(editor, &unrotated, &transform.factors)
+}
+
+fn divided(editor: &mut Editor, rows: &str, factors: &[f32]) -> String {
+    if factors.is_empty() {
+        return rows.into();
+    }
+    let inverses = Vec::from_iter(factors.iter().map(|factor| factor.recip()));
+    let inverses = editor.floats(&format!("{rows}_factors"), &[inverses.len()], inverses);
+    editor.node("Mul", &[rows, &inverses], &format!("{rows}_smoothed"))
+}
+
+enum Direction {
+    Forth,
+    Back,
+}
+
+fn rotated(editor: &mut Editor, rows: &str, rotation: &Rotation, direction: Direction) -> String {
+    let block = rotation.block();
+    let (name, matrix) = match direction {
+        Direction::Forth => (format!("rotation_{block}"), rotation.matrix().into()),
+        Direction::Back => {
+            (format!("inverse_rotation_{block}"), transposed(rotation.matrix(), block))
+        }
+    };
+    let store = |editor: &mut Editor| editor.floats(&name, &[block, block], matrix);
+    let matrix = editor.in_main(|editor| editor.once(name.clone(), store));
+    let shape = editor.list(&[-1, block as i64]);
+    let blocks = editor.node("Reshape", &[rows, &shape], &format!("{rows}_blocks"));
+    let mixed = editor.node("MatMul", &[&blocks, &matrix], &format!("{rows}_mixed"));
+    editor.reshape_like(&mixed, rows, &format!("{rows}_rotated"))
 }

@@ -1,11 +1,12 @@
 //! Stores each layer's codes once, and restores them in the way that the runtime likes.
 
-use qcalib_plan::{Input, Precision};
+use qcalib_plan::{Input, Kind, Precision};
 
 use super::blocks::{self, transposed};
 use super::layer::Planned;
+use super::transform::untransformed;
 use crate::element::Element;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::graph::Editor;
 use crate::proto::NodeProto;
 use crate::tensor::Tensor;
@@ -63,26 +64,38 @@ pub(crate) fn restore_weights(
     node: &mut NodeProto,
     planned: Planned,
 ) -> Result<()> {
-    let Planned { layer, owner, codes, dialect, form, .. } = planned;
-    let is_in_float = form.input == Input::Float;
-    let by_arithmetic = dialect.folds_arithmetic && is_in_float || layer.output_axes.len() > 1;
-    // Once, in the main graph, however many branches read them. ONNX Runtime fails to load a float
-    // product whose `DequantizeLinear` is in a subgraph and whose codes are outside it.
-    let key = planned.key(&format!("weights along {:?}", layer.output_axes));
-    node.input[layer.weight_slot] = if codes.precision == Precision::Int4 {
-        editor.in_main(|editor| {
-            let restored = blocks::restored(editor, planned)?;
-            let is_transposed = layer.output_axes != owner.output_axes;
-            Ok::<_, Error>(if is_transposed { transpose(editor, &restored) } else { restored })
-        })?
-    } else if by_arithmetic {
-        editor.in_main(|editor| editor.once(key, |editor| multiplied(editor, planned)))
-    } else if is_in_float {
-        editor.in_main(|editor| editor.once(key, |editor| dequantized(editor, planned)))
-    } else {
-        dequantized(editor, planned)
+    let restored = restored(editor, planned)?;
+    node.input[planned.layer.weight_slot] = match planned.site.kind {
+        // It transforms its input instead.
+        Kind::Product => restored,
+        Kind::Table => untransformed(editor, &restored, &planned.codes.transform),
+        _ => without_factors(editor, planned, restored),
     };
     Ok(())
+}
+
+/// The floats that the codes stand for, in the layer's own layout.
+fn restored(editor: &mut Editor, planned: Planned) -> Result<String> {
+    let Planned { site, layer, owner, codes, dialect, form, .. } = planned;
+    if codes.precision == Precision::Int4 {
+        return editor.in_main(|editor| {
+            let restored = blocks::restored(editor, planned)?;
+            let is_transposed = layer.output_axes != owner.output_axes;
+            Ok(if is_transposed { transpose(editor, &restored) } else { restored })
+        });
+    }
+    let is_in_float = form.input == Input::Float;
+    let by_arithmetic = dialect.folds_arithmetic && is_in_float || layer.output_axes.len() > 1;
+    let key = planned.key(&format!("weights along {:?}", layer.output_axes));
+    Ok(match (by_arithmetic, is_in_float) {
+        // Beside the layer: ONNX Runtime packs and fuses only the constants of a node's own graph.
+        (true, _) if site.tie.is_none() => multiplied(editor, planned),
+        (true, _) => editor.in_main(|editor| editor.once(key, |e| multiplied(e, planned))),
+        // ONNX Runtime fails to load a float product whose `DequantizeLinear` is in a subgraph and
+        // whose codes are outside it.
+        (false, true) => editor.in_main(|editor| editor.once(key, |e| dequantized(e, planned))),
+        (false, false) => dequantized(editor, planned),
+    })
 }
 
 /// The codes in the layer's own layout.
@@ -106,8 +119,7 @@ fn multiplied(editor: &mut Editor, planned: Planned) -> String {
     let wide = editor.cast(&codes, &planned.wish("wide"));
     let scales =
         scales(editor, planned, &[&shape[axes.clone()], &vec![1; shape.len() - axes.end]].concat());
-    let restored = editor.node("Mul", &[&wide, &scales], &planned.wish("restored"));
-    without_factors(editor, planned, restored)
+    editor.node("Mul", &[&wide, &scales], &planned.wish("restored"))
 }
 
 fn dequantized(editor: &mut Editor, planned: Planned) -> String {
@@ -118,20 +130,17 @@ fn dequantized(editor: &mut Editor, planned: Planned) -> String {
     let scales = scales(editor, planned, &[outputs]);
     let zeros = Tensor::new(Element::I8, &[outputs], vec![0_i8; outputs]);
     let zeros = editor.constant(&planned.wish("zero_points"), &zeros);
-    let mut restored =
+    let restored =
         editor.node("DequantizeLinear", &[&name, &scales, &zeros], &planned.wish("restored"));
     let axis = if is_transposed { 1 - owner.output_axes.start } else { owner.output_axes.start };
     editor.last().set("axis", axis as i64);
-    if is_transposed != wants_transposed {
-        restored = transpose(editor, &restored);
-    }
-    without_factors(editor, planned, restored)
+    if is_transposed == wants_transposed { restored } else { transpose(editor, &restored) }
 }
 
-/// Takes a transform's factors out of restored weights again. A product divides its input instead.
+/// Takes a transform's factors out of restored weights again.
 fn without_factors(editor: &mut Editor, planned: Planned, restored: String) -> String {
     let Planned { site, layer, codes, .. } = planned;
-    if site.is_product() || codes.transform.factors.is_empty() {
+    if codes.transform.factors.is_empty() {
         return restored;
     }
     let mut shape = layer.weights.shape().to_vec();
@@ -145,20 +154,31 @@ fn without_factors(editor: &mut Editor, planned: Planned, restored: String) -> S
     editor.node("Mul", &[&restored, &inverses], &planned.wish("balanced"))
 }
 
-/// Writes a `Gather` of a table that restores only the rows that it takes.
-pub(crate) fn look_up(editor: &mut Editor, node: NodeProto, planned: Planned) {
+/// Writes a `Gather` of a table.
+pub(crate) fn look_up(editor: &mut Editor, node: NodeProto, planned: Planned) -> Result<()> {
     let (indices, output) = (&planned.site.input, &planned.layer.output);
-    let table = codes_along(editor, planned, 0);
-    let scales = scales(editor, planned, &[planned.site.outputs(), 1]);
-    let rows = editor.fresh(&format!("{output}_codes"));
-    editor.push(NodeProto {
-        input: vec![table, indices.clone()],
-        output: vec![rows.clone()],
-        ..node
-    });
-    let wide = editor.cast(&rows, &format!("{output}_wide"));
-    let scales = editor.node("Gather", &[&scales, indices], &format!("{output}_scales"));
-    editor.push(NodeProto::new("Mul", &[&wide, &scales], &[output]));
+    let gather = |editor: &mut Editor, table: String| {
+        let rows = editor.fresh(&format!("{output}_rows"));
+        let (input, output) = (vec![table, indices.clone()], vec![rows.clone()]);
+        editor.push(NodeProto { input, output, ..node });
+        rows
+    };
+    // Looking codes up first keeps a runtime that folds constants from holding the whole table in
+    // float. Any other can restore the table like other weights.
+    let rows = if planned.dialect.folds_arithmetic {
+        let table = codes_along(editor, planned, 0);
+        let scales = scales(editor, planned, &[planned.site.outputs(), 1]);
+        let codes = gather(editor, table);
+        let wide = editor.cast(&codes, &format!("{output}_wide"));
+        let scales = editor.node("Gather", &[&scales, indices], &format!("{output}_scales"));
+        editor.node("Mul", &[&wide, &scales], &format!("{output}_restored"))
+    } else {
+        let table = restored(editor, planned)?;
+        gather(editor, table)
+    };
+    untransformed(editor, &rows, &planned.codes.transform);
+    editor.last().output[0].clone_from(output);
+    Ok(())
 }
 
 /// Gives the node its corrected bias, if it holds the bias itself: as `i32` codes on the scale of

@@ -85,6 +85,11 @@ impl<'a> Index<'a> {
         self.outputs.contains(name)
     }
 
+    /// The model's inputs.
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = &'a str> {
+        self.main.input.iter().map(|input| input.name())
+    }
+
     /// The rank that the model declares for one of its inputs.
     pub(crate) fn declared_rank(&self, name: &str) -> Option<usize> {
         let input = self.main.input.iter().find(|input| input.name() == name)?;
@@ -119,6 +124,14 @@ impl<'a> Index<'a> {
     pub(crate) fn floats(&self, node: &NodeProto, slot: usize) -> Option<Tensor> {
         let stored = self.stored_at(node, slot)?;
         (stored.element() == Element::F32).then(|| stored.to_tensor().ok())?
+    }
+
+    /// The axes of a reduction, from its attribute or from a stored input.
+    pub(crate) fn reduced_axes(&self, node: &NodeProto) -> Option<Vec<i64>> {
+        match node.ints("axes") {
+            Some(axes) => Some(axes.to_vec()),
+            None => Some(self.stored_at(node, 1)?.to_tensor().ok()?.to_integers()?.into_owned()),
+        }
     }
 
     /// The stored operand of a node with two, and its slot.

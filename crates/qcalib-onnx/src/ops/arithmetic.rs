@@ -132,6 +132,11 @@ pub(super) fn choose(call: &mut Call) -> Result<Tensor> {
     let data = map_buffers!([a, b], |parts| {
         let (a, b, mut out) = (parts[0], parts[1], Vec::with_capacity(count));
         walk.rows([0; 3], &mut |[i, j, k]| {
+            // Masking, the usual case, has a loop that the compiler makes vectors of.
+            if walk.steps == [1, 0, 1] {
+                let (yes, row) = (a[j], flags[i..][..walk.len].iter().zip(&b[k..]));
+                return out.extend(row.map(|(&flag, &no)| if flag != 0 { yes } else { no }));
+            }
             out.extend((0..walk.len).map(|n| {
                 let (yes, no) = (a[j + n * a_step], b[k + n * b_step]);
                 if flags[i + n * flag_step] != 0 { yes } else { no }

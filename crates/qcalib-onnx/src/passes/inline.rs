@@ -12,8 +12,17 @@ const MOST_NESTING: usize = 100;
 /// Functions that each call the next twice would fill any memory.
 const MOST_NODES: usize = 1 << 19;
 
+/// A copy without functions, and with its nodes in order.
+#[cfg(feature = "builtin")]
+pub(crate) fn flattened(model: &ModelProto) -> Result<ModelProto> {
+    let mut flat = model.clone();
+    inline_functions(&mut flat)?;
+    flat.main_mut().sort()?;
+    Ok(flat)
+}
+
 /// Leaves the model without functions.
-pub(crate) fn inline_functions(model: &mut ModelProto) -> Result<()> {
+pub(super) fn inline_functions(model: &mut ModelProto) -> Result<()> {
     inline_within(model, DEFAULT_NESTING)
 }
 

@@ -17,7 +17,9 @@ pub(crate) use decompose::decompose;
 #[cfg(feature = "builtin")]
 pub(crate) use fold::fold_constants;
 pub(crate) use guard::Guards;
-pub(crate) use inline::{DEFAULT_NESTING, inline_functions, inline_within};
+#[cfg(feature = "builtin")]
+pub(crate) use inline::flattened;
+pub(crate) use inline::{DEFAULT_NESTING, inline_within};
 pub(crate) use opset::{LATEST_OPSET, raise_opset};
 pub(crate) use random::fix_random_draws;
 pub(crate) use unfuse::unfuse;

@@ -3,7 +3,8 @@
 
 use testkit::onnx::{BOOL, FLOAT, FLOAT16, Graph};
 
-use super::{fold_constants, inline_functions, raise_opset};
+use super::inline::inline_functions;
+use super::{fold_constants, raise_opset};
 use crate::element::Element;
 use crate::model::Model;
 use crate::proto::{GraphProto, ModelProto};

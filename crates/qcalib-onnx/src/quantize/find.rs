@@ -97,7 +97,7 @@ fn site(index: &Index, at: usize, claim: Claim) -> Result<Option<(Site, Layer)>>
         takes_bias: bias_slot.is_some(),
         tie: None,
         traffic: None,
-        idle_input: None,
+        unknown_range: None,
         kind,
         untouchable,
         groups,

@@ -230,10 +230,7 @@ impl Tracer<'_> {
 
     /// The axis of a reduction's input that becomes this `axis` of its output, if it is not reduced.
     fn unreduced_axis(&self, node: &NodeProto, rank: usize, axis: usize) -> Option<usize> {
-        let reduced = match node.ints("axes") {
-            Some(axes) => axes.to_vec(),
-            None => self.index.stored_at(node, 1)?.to_tensor().ok()?.to_integers()?.into_owned(),
-        };
+        let reduced = self.index.reduced_axes(node)?;
         let is_kept = |&at: &usize| {
             !reduced.is_empty()
                 && reduced.iter().all(|other| other.rem_euclid(rank.max(1) as i64) != at as i64)

@@ -105,8 +105,8 @@ fn joint(node: &NodeProto, index: &Index) -> Option<(LinkKind, usize)> {
     let crops = node.text("coordinate_transformation_mode") == Some("tf_crop_and_resize");
     let found = match node.standard_op() {
         _ if index.is_kept(node) || node.output.len() != 1 || node.input.is_empty() => return None,
-        "Add" | "Concat" | "Mul" => (LinkKind::Joint, node.input.len()),
-        "LeakyRelu" | "Sigmoid" => (LinkKind::Joint, 1),
+        "Add" | "Concat" => (LinkKind::Joint, node.input.len()),
+        "Mul" | "LeakyRelu" | "Sigmoid" => (LinkKind::Gate, node.input.len()),
         "AveragePool" if node.ints("dilations").is_none() => (LinkKind::Joint, 1),
         "GlobalAveragePool" => (LinkKind::Joint, 1),
         "MaxPool" | "Reshape" | "Transpose" | "Squeeze" | "Unsqueeze" => (LinkKind::Move, 1),
@@ -127,16 +127,4 @@ fn end_of<'a>(node: &'a NodeProto, index: &Index<'a>) -> &'a str {
     };
     let clamps = next.is("Clip") && bound(1, |low| low <= 0.0) && bound(2, |high| high > 0.0);
     next.output_at(0).filter(|_| clamps || next.is("Relu")).unwrap_or(output)
-}
-
-/// For each tensor that is computed from one of these inputs of the model, that input.
-pub(super) fn dependents<'a>(index: &Index<'a>, inputs: &'a [String]) -> HashMap<&'a str, &'a str> {
-    let mut found: HashMap<_, _> = inputs.iter().map(|name| (&**name, &**name)).collect();
-    for node in index.nodes.iter().filter(|node| !node.is("Shape") && !node.is("Size")) {
-        if let Some(input) = node.reads().iter().find_map(|name| found.get(name).copied()) {
-            let of_bodies = node.subgraphs().flat_map(|body| &body.input).map(|port| port.name());
-            found.extend(node.outputs().chain(of_bodies).map(|name| (name, input)));
-        }
-    }
-    found
 }

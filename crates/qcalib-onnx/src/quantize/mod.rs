@@ -4,7 +4,9 @@
 //! This is the seam to `qcalib-pipeline`, which requires this crate's exact version. It is no part
 //! of the stable API.
 
+mod changes;
 mod find;
+mod fold;
 mod groups;
 mod halves;
 mod links;
@@ -15,6 +17,7 @@ mod rescale;
 mod subject;
 mod survey;
 mod ties;
+mod unknown_ranges;
 mod write;
 
 pub use find::Unclaimed;

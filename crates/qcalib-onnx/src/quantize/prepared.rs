@@ -1,10 +1,11 @@
 //! A float model that is ready to be quantized.
 
-use qcalib_plan::{Kind, Network};
+use qcalib_plan::{Kind, Network, Reason};
 
 use super::find::{self, Unclaimed};
 use super::links;
 use super::survey::Survey;
+use super::unknown_ranges::unknown_ranges;
 use crate::error::Result;
 use crate::forms::{Dialect, Layer};
 use crate::graph::{Index, Kept};
@@ -42,10 +43,8 @@ impl Prepared {
     pub(super) fn describe(&mut self, survey: Survey, idle_inputs: &[String]) {
         let mut sites = std::mem::take(&mut self.network.sites);
         let index = Index::of(self.model.proto().main(), &self.kept);
-        let idle = links::dependents(&index, idle_inputs);
-        for site in &mut sites {
-            site.idle_input = idle.get(&*site.input).map(|&input| input.into());
-        }
+        let reasons = unknown_ranges(&index, (&sites, &self.layers), &survey, idle_inputs);
+        sites.iter_mut().zip(reasons).for_each(|(site, reason)| site.unknown_range = reason);
         let joins_all = self.dialect.has_product_operators;
         (self.network, self.link_nodes) =
             links::network(&index, sites, &self.layers, &survey, joins_all);
@@ -61,6 +60,13 @@ impl Prepared {
     /// Its sites, and how codes could pass between them.
     pub fn network(&self) -> &Network {
         &self.network
+    }
+
+    /// Has these sites left as they are, for a reason in the caller's words.
+    pub fn leave_in_float(&mut self, sites: &[usize], why: &str) {
+        for &site in sites {
+            self.network.sites[site].untouchable.get_or_insert(Reason::Unsuited(why.into()));
+        }
     }
 
     /// The large stored floats that are no site's weights.

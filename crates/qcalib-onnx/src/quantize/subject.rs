@@ -1,8 +1,13 @@
 //! A prepared model with its feeds, as the planner sees it.
 
-use qcalib_plan::fidelity::Closeness;
-use qcalib_plan::{Context, Group, Network, Plan, Result, Runnable, Subject, Target, Watcher};
+use std::collections::BTreeMap;
 
+use qcalib_plan::fidelity::Closeness;
+use qcalib_plan::{
+    Context, Group, Network, Plan, Result, Runnable, Subject, Target, Transform, Watcher,
+};
+
+use super::fold;
 use super::groups::{self, Traced};
 use super::prepared::Prepared;
 use super::probe::probe;
@@ -141,5 +146,18 @@ impl Subject for OnnxSubject<'_> {
             self.feeds.iter_mut().for_each(|fed| fed.groups.clear());
         }
         Ok(is_same)
+    }
+
+    fn foldable_runs(&self) -> BTreeMap<usize, usize> {
+        fold::paths(&self.prepared).into_iter().map(|(site, path)| (site, path.run)).collect()
+    }
+
+    fn fold(&mut self, transforms: &[(usize, &Transform)]) -> Result<()> {
+        if !transforms.is_empty() {
+            let runs = self.fed()?.reference.runs();
+            let cpu = runs.supervisor().cpu();
+            self.prepared = fold::folded(cpu, &self.prepared, transforms, runs.idle_inputs())?;
+        }
+        Ok(())
     }
 }

@@ -8,7 +8,7 @@ use super::halves::narrow_constants;
 use super::prepared::Prepared;
 use super::ties::share_floats;
 use crate::error::{Error, Result};
-use crate::forms::{MICROSOFT, Planned, fence, round_input, round_output};
+use crate::forms::{MICROSOFT, Planned, fence, fence_float_layers, round_input, round_output};
 use crate::graph::rewrite;
 use crate::model::Model;
 use crate::proto::{ModelProto, OperatorSetIdProto};
@@ -33,6 +33,9 @@ impl Prepared {
     pub fn write(&self, plan: &Plan, target: &Target) -> Result<Model> {
         let mut proto = self.rewritten(plan, target)?;
         share_floats(proto.main_mut(), &self.network.sites, &self.layers, plan);
+        if target.coded_outputs {
+            fence_float_layers(proto.main_mut())?;
+        }
         if self.was_half {
             narrow_constants(proto.main_mut())?;
         }
@@ -66,6 +69,9 @@ impl Prepared {
                 node.input.iter_mut().zip(pairs.inputs.get(&at).into_iter().flatten())
             {
                 if let Some(scale) = *scale {
+                    // ONNX Runtime would move the rounding before a float pool, and pool codes in
+                    // a layout for which it has only a plain loop. That is 16 times as slow, and
+                    // takes 7 % of ResNet-50's time.
                     let is_pooled = pooled.contains(&**input);
                     let source = if is_pooled { fence(editor, input) } else { input.clone() };
                     *input = round_input(editor, self.dialect, &source, scale);
@@ -119,7 +125,7 @@ impl Prepared {
             match link.kind {
                 LinkKind::Site(site) => drop(pairs.site_scales.insert(site, first_input)),
                 LinkKind::Move => drop(scales.insert(link.output, first_input)),
-                LinkKind::Joint => {}
+                LinkKind::Joint | LinkKind::Gate => {}
             }
             let to_round = |&tensor: &usize| {
                 (!placement.is_only_codes[tensor]).then(|| scale_of(&scales, tensor)).transpose()

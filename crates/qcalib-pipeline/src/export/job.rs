@@ -1,12 +1,13 @@
 //! The job that quantizes each model of an exported folder.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use qcalib_io::Sink;
 use qcalib_onnx::Model;
 
-use super::files::Export;
+use super::files::{Export, File};
 use super::generation::Generator;
 use super::result::QuantizedExport;
 use super::steps::{Steps, Texts};
@@ -14,7 +15,9 @@ use crate::error::{Error, Result};
 use crate::feeds::{FeedOptions, Feeds};
 use crate::folders::{Companions, Staged};
 use crate::job::Job;
-use crate::model::{NamedFeeds, QuantizeOptions, Quantized, check_kept, quantized, save};
+use crate::model::{
+    NamedFeeds, Quantization, QuantizeOptions, Quantized, Table, check_kept, quantized, save,
+};
 use crate::output::commit_all;
 
 /// The tokens of a prompt, where the user gives no `--max-length`. Short ones make more texts.
@@ -51,19 +54,22 @@ pub fn quantize_export(
         .map(|feeds| Some(Texts::generate(job, generator.as_ref()?, feeds.as_ref()?)));
     let (data_texts, check_texts) = (data_texts.transpose()?, check_texts.transpose()?);
 
-    let mut files = Vec::new();
-    for file in &export.files {
+    let quantize_file = |file: &File, in_float: &[u64]| {
         let [data_steps, check_steps] =
             [&data_texts, &check_texts].map(|texts| texts.as_ref()?.steps(file));
+        let (data, check) = (either(&data_steps, &data), either(&check_steps, &check));
         let options = QuantizeOptions { model: file.model.clone(), ..options.clone() };
-        let Quantized { model, mut result, .. } =
-            quantized(job, &options, either(&data_steps, &data), either(&check_steps, &check))?;
+        let Quantized { model, mut result, tables, .. } =
+            quantized(job, &options, data, check, in_float)?;
         let (path, _) = staged.file(&file.name);
         let written;
         (written, result.bytes_after) = save(&model, Sink::open(&path, &[])?, &path, &[])?;
         commit_all(written)?;
-        files.push((file.name.display().to_string(), result));
-    }
+        Ok(Done { result, tables })
+    };
+    let results = with_tables_alike(&export.files, quantize_file)?;
+    let names = export.files.iter().map(|file| file.name.display().to_string());
+    let files = Vec::from_iter(names.zip(results));
     staged.copy(job, &export.folder, &companions)?;
     job.check_cancelled()?;
     staged.commit()?;
@@ -74,6 +80,30 @@ pub fn quantize_export(
     });
     job.progress.warn(&Vec::from_iter(warnings));
     Ok(QuantizedExport { files })
+}
+
+/// A file that has been written.
+struct Done {
+    result: Quantization,
+    tables: Vec<Table>,
+}
+
+/// Quantizes each file. A tied table that one needs in float stays so in all, even if that means
+/// doing an earlier one again.
+fn with_tables_alike(
+    files: &[File],
+    quantize: impl Fn(&File, &[u64]) -> Result<Done>,
+) -> Result<Vec<Quantization>> {
+    let (mut all, mut in_float) = (BTreeMap::<usize, Done>::new(), Vec::new());
+    while let Some(at) = (0..files.len()).find(|at| !all.contains_key(at)) {
+        let done = quantize(&files[at], &in_float)?;
+        let needed = done.tables.iter().filter(|table| table.is_tied && !table.has_codes);
+        in_float.extend(needed.map(|table| table.fingerprint));
+        let differs = |table: &Table| table.has_codes && in_float.contains(&table.fingerprint);
+        all.retain(|_, earlier| !earlier.tables.iter().any(differs));
+        all.insert(at, done);
+    }
+    Ok(all.into_values().map(|done| done.result).collect())
 }
 
 fn open_feeds(

@@ -31,7 +31,7 @@ pub(super) fn results(
             },
             per_row: form.input == Input::PerRow,
             smoothing: if form.codes.is_some() { outcome.smoothing[index] } else { 0.0 },
-            rotation: form.rotation(),
+            rotation: form.rotation().max(outcome.folded_rotations[index]),
             float_channels: 0,
             bytes: bytes(weights, form.weights()),
             time_share: planned.speed.map(|_| time_shares[index]),

@@ -10,6 +10,7 @@ mod quantize;
 mod report;
 mod result;
 mod save;
+mod tables;
 mod verdict;
 
 pub use compare::{CompareModelsOptions, ModelComparison, compare_models};
@@ -21,3 +22,4 @@ pub use quantize::quantize;
 pub(crate) use quantize::{NamedFeeds, Quantized, check_kept, quantized};
 pub use result::{LayerResult, OutputFigures, Quantization};
 pub(crate) use save::save;
+pub(crate) use tables::Table;

@@ -2,7 +2,7 @@
 
 use qcalib_onnx::Model;
 use qcalib_onnx::quantize::{OnnxSubject, Prepared, Reference, Runs};
-use qcalib_plan::{Outcome, Request, Split, Subject, Timing};
+use qcalib_plan::{Outcome, Request, Split, Subject, Target, Timing};
 
 use super::options::QuantizeOptions;
 use crate::error::{Error, Result};
@@ -22,6 +22,8 @@ pub(super) struct Planned {
     /// Estimated from the tensors' sizes in the user's feeds or in made-up inputs. `None` if the
     /// model was never run.
     pub(super) speed: Option<f64>,
+    /// The same on a CPU with dot products, if the plan is priced for one without.
+    pub(super) speed_with_dot_products: Option<f64>,
 }
 
 impl Planned {
@@ -88,9 +90,11 @@ impl Planned {
 
     fn of(job: Job, mut subject: OnnxSubject, request: &Request, split: &Split) -> Result<Self> {
         let outcome = qcalib_plan::plan(&mut subject, request, split, &job)?;
+        let speed = |target: &Target| Timing::new(subject.network(), target).speed(&outcome.plan);
         Ok(Self {
             model: subject.write(&outcome.plan)?,
-            speed: Timing::new(subject.network(), &request.target).speed(&outcome.plan),
+            speed: speed(&request.target),
+            speed_with_dot_products: request.target.with_dot_products().as_ref().and_then(speed),
             prepared: subject.into_prepared(),
             outcome,
         })

@@ -12,6 +12,7 @@ use super::options::QuantizeOptions;
 use super::planned::Planned;
 use super::result::{OutputFigures, Quantization};
 use super::save::save;
+use super::tables::{self, Table};
 use super::{layers, report, verdict};
 use crate::checked::CheckedOn;
 use crate::error::{Context, Error, Result, bail, ensure};
@@ -46,7 +47,7 @@ pub fn quantize(job: Job, options: &QuantizeOptions) -> Result<Quantization> {
     }
 
     let [data, check] = [&data, &check].map(|feeds| Some(feeds.as_ref()? as &dyn NamedFeeds));
-    let Quantized { model, curve, mut result } = judged(job, prepared, options, data, check)?;
+    let Quantized { model, curve, mut result, .. } = judged(job, prepared, options, data, check)?;
     let mut written;
     (written, result.bytes_after) = save(&model, sink, &options.output, &inputs)?;
     if let Some(mut page) = page {
@@ -69,18 +70,23 @@ impl<T: onnx::Feeds + Display> NamedFeeds for T {}
 pub(crate) struct Quantized {
     pub(crate) model: Model,
     curve: Curve,
+    pub(crate) tables: Vec<Table>,
     /// Without `bytes_after`.
     pub(crate) result: Quantization,
 }
 
-/// All of the job but its files.
+/// All of the job but its files. Tables with the `in_float` fingerprints stay in float.
 pub(crate) fn quantized(
     job: Job,
     options: &QuantizeOptions,
     data: Option<&dyn NamedFeeds>,
     check: Option<&dyn NamedFeeds>,
+    in_float: &[u64],
 ) -> Result<Quantized> {
-    judged(job, prepared(options)?, options, data, check)
+    let mut prepared = prepared(options)?;
+    let sites = tables::with_fingerprints(prepared.network(), in_float);
+    prepared.leave_in_float(&sites, "another file needs these weights in float");
+    judged(job, prepared, options, data, check)
 }
 
 fn judged(
@@ -96,6 +102,7 @@ fn judged(
         bytes_before: stored_bytes(&options.model)?,
         bytes_after: 0,
         speed: planned.speed,
+        speed_with_dot_products: planned.speed_with_dot_products,
         checked_on: checked.on,
         runs: checked.runs,
         layers: layers::results(&planned, &outputs, &options.target()),
@@ -105,7 +112,8 @@ fn judged(
     verdict::refuse_if_poor(&result, planned.outcome.fidelity, options)
         .at(|| model_name(&options.model))?;
     result.warnings = verdict::warnings(&result, options, checked.distinct_data);
-    Ok(Quantized { model: planned.model, curve: planned.outcome.curve, result })
+    let tables = Table::all(planned.prepared.network(), &planned.outcome.plan);
+    Ok(Quantized { model: planned.model, curve: planned.outcome.curve, tables, result })
 }
 
 /// The figures of the written model.

@@ -19,6 +19,9 @@ pub struct Quantization {
     pub bytes_after: u64,
     /// The estimated multiple of the float model's speed. `None` if the model was never run.
     pub speed: Option<f64>,
+    /// The same on a CPU with dot products, such as VNNI. Only for a model that is for any CPU, whose
+    /// `speed` is that on x86 without them.
+    pub speed_with_dot_products: Option<f64>,
     /// `None` if there were no feeds to run the result on.
     pub checked_on: Option<CheckedOn>,
     /// How many runs of the model the check made.
@@ -137,26 +140,24 @@ impl Quantization {
             bytes_before: u64,
             bytes_after: u64,
             speed: Option<f64>,
+            speed_with_dot_products: Option<f64>,
             checked_on: Option<CheckedOn>,
             runs: usize,
             outputs: Members<'a, &'a OutputFigures>,
             layers: Members<'a, &'a LayerResult>,
             warnings: &'a [String],
         }
-        let &Self { bytes_before, bytes_after, speed, checked_on, runs, ref warnings, .. } = self;
-        let outputs = by_name(&self.outputs);
-        let layers = Members(self.layers.iter().map(|layer| (&*layer.name, layer)).collect());
-        let version = VERSION;
         Document {
-            version,
-            bytes_before,
-            bytes_after,
-            speed,
-            checked_on,
-            runs,
-            outputs,
-            layers,
-            warnings,
+            version: VERSION,
+            bytes_before: self.bytes_before,
+            bytes_after: self.bytes_after,
+            speed: self.speed,
+            speed_with_dot_products: self.speed_with_dot_products,
+            checked_on: self.checked_on,
+            runs: self.runs,
+            outputs: by_name(&self.outputs),
+            layers: Members(self.layers.iter().map(|layer| (&*layer.name, layer)).collect()),
+            warnings: &self.warnings,
         }
     }
 }

@@ -31,9 +31,9 @@ pub(super) fn assign(job: Job, network: &Network) -> Result<Draft> {
         weights: network.weights(),
         scales: Arc::default(),
     };
+    widen_head(job, network, &mut draft);
     drop_slower_sites(job, network, &mut draft);
     spare_negligible_weights(network, &mut draft);
-    widen_head(network, &mut draft);
     Ok(draft)
 }
 
@@ -47,9 +47,13 @@ fn role(job: Job, site: &Site, tied: &[&Site]) -> Role {
     if let Some(reason) = &site.untouchable {
         return Role::in_float(Precision::Float, Some(reason.clone()));
     }
-    if let Some(block) = job.request.int4_block {
-        return int4_role(job, site, tied, block);
+    match job.request.int4_block {
+        Some(block) => int4_role(job, site, tied, block),
+        None => int8_role(job, site, tied),
     }
+}
+
+fn int8_role(job: Job, site: &Site, tied: &[&Site]) -> Role {
     let has_feeds = !job.split.held_out.is_empty();
     let obstacle = match lacking_kernel(job, site) {
         Some(reason) => Some(reason),
@@ -85,11 +89,22 @@ fn int4_role(job: Job, site: &Site, tied: &[&Site], block: usize) -> Role {
     let block = shorter.take_while(|&block| block >= tuning::SHORTEST_INT4_BLOCK).find(fits);
     let reason = match block {
         _ if !site.is_product() => lacking_kernel(job, site).unwrap_or(Reason::NoInt4),
-        _ if !tied.iter().all(|twin| twin.is_product()) => Reason::SharedWithTable,
+        _ if !tied.iter().all(|twin| twin.is_product()) => {
+            return widened_role(job, site, tied, Reason::SharedWithTable);
+        }
         None => Reason::Ragged,
         Some(block) => return Role { block, ..Role::in_float(Precision::Int4, None) },
     };
     Role::in_float(Precision::Int8, Some(reason))
+}
+
+/// A product with 8-bit weights, among others with 4. In float it would take longer than all of
+/// those, so it scales its rows at run time, as they do.
+fn widened_role(job: Job, site: &Site, tied: &[&Site], reason: Reason) -> Role {
+    let mut role = int8_role(job, site, tied);
+    role.distrust_range(reason.clone());
+    role.form.reason = Some(reason);
+    role
 }
 
 fn lacking_kernel(job: Job, site: &Site) -> Option<Reason> {
@@ -106,12 +121,11 @@ fn lacking_kernel(job: Job, site: &Site) -> Option<Reason> {
 
 /// Why the feeds cannot show the range of a site's input.
 fn unknown_range(job: Job, site: &Site) -> Option<Reason> {
-    match &site.idle_input {
+    match &site.unknown_range {
         _ if job.split.is_made_up => Some(Reason::NoFeeds),
         _ if job.split.fitting.is_empty() => Some(Reason::OneFeed),
         _ if site.traffic.is_none() => Some(Reason::Unreached),
-        Some(input) => Some(Reason::IdleInput(input.clone())),
-        None => None,
+        reason => reason.clone(),
     }
 }
 
@@ -120,13 +134,18 @@ fn drop_slower_sites(job: Job, network: &Network, draft: &mut Draft) {
     let target = &job.request.target;
     let timing = Timing::new(network, target);
     let mut inputs = draft.inputs();
-    // No choice shows in a very quick model's time, and a runtime without coded outputs decides for
-    // itself where to convert.
-    if timing.of_inputs(&inputs) < tuning::INSTANT || !target.coded_outputs {
+    let is_quick = timing.of_inputs(&inputs) < tuning::INSTANT;
+    let is_streaming = is_quick
+        && draft.weights >= tuning::FEWEST_STREAMING_WEIGHTS
+        && timing.multiply_adds() < tuning::MOST_STREAMING_ROWS * draft.weights as f64;
+    // A quick model that does not stream is for batches or for a small device, where integers pay.
+    // A runtime without coded outputs decides for itself where to convert.
+    if is_quick && !is_streaming || !target.coded_outputs {
         return;
     }
     for (site, input) in inputs.iter_mut().enumerate() {
-        let is_slower = timing.site(site, *input) > timing.site(site, Input::Float);
+        let dispatching = if is_streaming { timing.most_dispatching(site) } else { 0.0 };
+        let is_slower = timing.site(site, *input) + dispatching > timing.site(site, Input::Float);
         if network.sites[site].is_product() && is_slower {
             *input = Input::Float;
         }
@@ -170,19 +189,20 @@ fn spare_negligible_weights(network: &Network, draft: &mut Draft) {
 
 /// The noise of the layer that makes a model's scores reaches them undamped, and a language model
 /// has so many that the wrong one comes out on top.
-fn widen_head(network: &Network, draft: &mut Draft) {
+fn widen_head(job: Job, network: &Network, draft: &mut Draft) {
     let sites = &network.sites;
     let Some(last) = sites.iter().rposition(Site::is_product) else { return };
     let in_int4 = draft.roles.iter().filter(|role| role.weights == Precision::Int4).count();
     let outputs = sites[last].outputs();
-    let is_head = sites.iter().all(|site| site.outputs() <= outputs)
-        && outputs > tuning::HEAD_WIDENING * sites[last].inputs();
+    let is_head =
+        sites[last].is_like_a_head() && sites.iter().all(|site| site.outputs() <= outputs);
     // With so few layers in 4 bits, widening one would undo much of what was asked for.
     if !is_head || in_int4 <= 2 || draft.roles[last].weights != Precision::Int4 {
         return;
     }
-    let is_tied = |index: usize| sites[last].tie.is_some() && sites[index].tie == sites[last].tie;
-    for index in (0..sites.len()).filter(|&index| index == last || is_tied(index)) {
-        draft.roles[index] = Role::in_float(Precision::Int8, Some(Reason::Head));
+    let tie = network.tie_of(last);
+    let tied = Vec::from_iter(tie.iter().map(|&index| &sites[index]));
+    for index in tie {
+        draft.roles[index] = widened_role(job, &sites[index], &tied, Reason::Head);
     }
 }

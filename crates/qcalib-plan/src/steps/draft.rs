@@ -53,6 +53,8 @@ pub(super) struct Role {
     pub(super) can_fix_scale: bool,
     pub(super) can_scale_rows: bool,
     pub(super) transform: Arc<Transform>,
+    /// The block by which an earlier layer's weights rotate its input, or 0.
+    pub(super) folded_rotation: usize,
     /// Whether smoothing has seen enough of its input to judge its channels.
     pub(super) is_examined: bool,
     pub(super) smoothing: f32,
@@ -94,6 +96,7 @@ impl Role {
             can_fix_scale: false,
             can_scale_rows: false,
             transform: Arc::default(),
+            folded_rotation: 0,
             is_examined: false,
             smoothing: 0.0,
             noise: Noise::default(),

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::draft::{Draft, Job};
-use super::weigh::{Effects, Layer};
+use super::weigh::{Effects, Layer, can_be_trusted};
 use crate::fidelity::noise_at;
 use crate::network::Network;
 use crate::plan::{Input, Plan, Precision};
+use crate::request::Technique;
 use crate::timing::Timing;
 use crate::tuning;
 
@@ -31,6 +32,8 @@ pub(super) struct Upgrade {
     noise_saved: f64,
     /// In shares of a run's time. It is negative if the layer is faster so.
     pub(super) price: f64,
+    /// As a share of the float weights' size.
+    growth: f64,
 }
 
 pub(super) struct Ladder {
@@ -39,7 +42,8 @@ pub(super) struct Ladder {
     /// The model's predicted noise after each number of steps, from none on.
     pub(super) noise: Vec<f64>,
     /// The share of the time that cheap steps may take: what rotations have left of the allowance.
-    allowance: f64,
+    /// `None` if there are to be no such steps.
+    allowance: Option<f64>,
 }
 
 impl Change {
@@ -94,7 +98,7 @@ impl Ladder {
             draft,
             timing,
         };
-        if let Some(noise_left) = noise_left {
+        if let Some(noise_left) = noise_left.filter(|_| can_be_trusted(job, network)) {
             climber.fix_scales_that_hardly_matter(noise_left);
         }
         start.forms.iter_mut().zip(&climber.inputs).for_each(|(form, &input)| form.input = input);
@@ -108,6 +112,8 @@ impl Ladder {
             .enumerate()
             .map(|(site, form)| climber.timing.rotation(site, form.rotation()));
         let allowance = tuning::MOST_SPENT - rotations.sum::<f64>() / climber.time;
+        let takes_cheap_steps = job.request.uses(Technique::CheapSteps) && !job.split.is_made_up;
+        let allowance = takes_cheap_steps.then_some(allowance.max(0.0));
         let mut ladder =
             Self { start, steps: Vec::new(), noise: vec![noises.iter().sum()], allowance };
         loop {
@@ -121,6 +127,8 @@ impl Ladder {
             noises[best.layer] = climber.noise(best.layer);
             ladder.steps.push(best);
             ladder.noise.push(noises.iter().sum());
+            let site = &network.sites[effects.layers[best.layer].sites[0]].name;
+            tracing::debug!(site, ?best.change, best.price, noise = ladder.noise.last());
             let reach =
                 if ladder.steps.len() <= tuning::REPRICED_STEPS { tuning::NEIGHBOURS } else { 0 };
             for layer in best.layer.saturating_sub(reach)..offers.len().min(best.layer + reach + 1)
@@ -130,18 +138,34 @@ impl Ladder {
         }
     }
 
-    /// How many steps are worth their price even with no floor to reach.
+    /// The price of the steps after the first `taken` that bring the noise down to `aim`; infinite if
+    /// none do.
+    pub(super) fn price_of(&self, taken: usize, aim: f64) -> f64 {
+        let enough = self.noise[taken..].iter().position(|&noise| noise <= aim);
+        let steps = enough.map(|count| &self.steps[taken..][..count]);
+        steps.map_or(f64::INFINITY, |steps| steps.iter().map(|step| step.price).sum())
+    }
+
+    /// How many steps are worth their price even with no floor to reach. They are judged together,
+    /// since a step that saves little may open the way to one that saves much.
     pub(super) fn cheap_steps(&self) -> usize {
-        let mut spent = 0.0;
-        for (taken, step) in self.steps.iter().enumerate() {
-            spent += step.price.max(0.0);
-            let saved = libm::log(self.noise[taken] / self.noise[taken + 1]);
-            let is_fair = saved > tuning::FAIR_RATE * step.price.max(tuning::LEAST_CHEAP_PRICE);
-            if !is_fair || spent > self.allowance.max(0.0) {
-                return taken;
+        let Some(allowance) = self.allowance else { return 0 };
+        let (mut spent, mut charged, mut growth) = (0.0, 0.0, 0.0);
+        let (mut best, mut best_profit) = (0, 0.0);
+        for (index, step) in self.steps.iter().enumerate() {
+            spent += step.price;
+            charged += step.price.max(tuning::LEAST_CHEAP_PRICE);
+            growth += step.growth;
+            if spent > allowance || growth > tuning::MOST_CHEAP_GROWTH {
+                break;
+            }
+            let saved = libm::log(self.noise[0] / self.noise[index + 1]);
+            let profit = saved - tuning::FAIR_RATE * charged;
+            if profit > best_profit {
+                (best, best_profit) = (index + 1, profit);
             }
         }
-        self.steps.len()
+        best
     }
 }
 
@@ -272,11 +296,11 @@ impl Climber<'_> {
         let upgrade = |change: Change| {
             let after = self.precision_after(layer, change);
             let noise = self.noise_with(layer, after, |input| change.input(input));
-            let growth =
+            let widening =
                 f64::from(after.bits() - precision.bits()) / f64::from(Precision::Float.bits());
-            let size = growth * self.weights(layer) as f64 / self.draft.weights as f64;
-            let price = self.slowdown(sites, change) + tuning::SIZE_PRICE * size;
-            Upgrade { layer, change, noise_saved: self.noise(layer) - noise, price }
+            let growth = widening * self.weights(layer) as f64 / self.draft.weights as f64;
+            let price = self.slowdown(sites, change) + tuning::SIZE_PRICE * growth;
+            Upgrade { layer, change, noise_saved: self.noise(layer) - noise, price, growth }
         };
         let open =
             changes.into_iter().filter(|(_, is_open)| *is_open).map(|(change, _)| upgrade(change));
@@ -300,5 +324,41 @@ impl Climber<'_> {
             added += self.timing.conversions(&changed) - self.timing.conversions(&self.inputs);
         }
         added / self.time
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each step is its price, its growth and the noise after it, from a noise of 1.
+    fn cheap_steps(steps: &[(f64, f64, f64)]) -> usize {
+        let upgrade = |&(price, growth, _): &(f64, f64, f64)| Upgrade {
+            layer: 0,
+            change: Change::FloatInput,
+            noise_saved: 0.0,
+            price,
+            growth,
+        };
+        let ladder = Ladder {
+            start: Plan::default(),
+            steps: steps.iter().map(upgrade).collect(),
+            noise: [1.0].into_iter().chain(steps.iter().map(|&(.., noise)| noise)).collect(),
+            allowance: Some(0.1),
+        };
+        ladder.cheap_steps()
+    }
+
+    #[test]
+    fn a_step_that_saves_little_does_not_hide_a_bargain_behind_it() {
+        let (little, bargain, dear) = ((-0.001, 0.0, 0.999), (0.01, 0.0, 0.5), (0.05, 0.0, 0.49));
+        assert_eq!(cheap_steps(&[little, bargain, dear]), 2);
+        assert_eq!(cheap_steps(&[little]), 0);
+    }
+
+    #[test]
+    fn no_bargain_takes_more_time_or_space_than_is_allowed() {
+        assert_eq!(cheap_steps(&[(0.06, 0.0, 0.1), (0.06, 0.0, 0.01)]), 1);
+        assert_eq!(cheap_steps(&[(0.02, 0.006, 0.1), (0.02, 0.006, 0.01)]), 1);
     }
 }

@@ -2,8 +2,10 @@
 
 mod assign;
 mod balance;
+mod bias;
 mod curve;
 mod draft;
+mod fold;
 mod ladder;
 mod order;
 mod predict;

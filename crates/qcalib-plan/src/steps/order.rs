@@ -5,14 +5,14 @@ use super::range::Spreads;
 use super::round::{self, Batch};
 use super::sample::Sample;
 use super::search::Search;
-use super::{assign, balance, curve, rotate, smooth};
+use super::{assign, balance, curve, fold, rotate, smooth};
 use crate::error::Result;
 use crate::outcome::{Curve, Outcome};
 use crate::request::{Request, Split};
 use crate::subject::Runnable;
 use crate::supervisor::Supervisor;
 
-/// Decides what each of the subject's sites becomes. Smoothing may rescale the subject.
+/// Decides what each of the subject's sites becomes. Smoothing and rotation may change its weights.
 ///
 /// If the request's floor is out of reach, the plan is the closest that was found.
 ///
@@ -31,6 +31,7 @@ pub fn plan(
     balance::balance(subject.network(), &mut draft);
     rotate::rotate(job, subject, &sample, &mut draft)?;
     drop(sample);
+    fold::fold(subject, &mut draft)?;
     calibrate(job, subject, &mut draft)?;
     search(job, subject, &draft)
 }
@@ -61,6 +62,7 @@ fn search(job: Job, subject: &dyn Runnable, draft: &Draft) -> Result<Outcome> {
         fidelity: None,
         is_from_made_up_inputs: job.split.is_made_up,
         smoothing: roles.clone().map(|role| role.smoothing).collect(),
+        folded_rotations: roles.clone().map(|role| role.folded_rotation).collect(),
         curve: Curve::default(),
         own_noise: roles.map(|role| role.form.codes.as_ref().map(|_| role.noise())).collect(),
         weighed: Vec::new(),

@@ -2,10 +2,10 @@
 
 use qcalib::{Cpu, Grid, Range};
 
-use super::draft::{Draft, Job};
+use super::draft::{Draft, Job, Role};
 use crate::error::Result;
 use crate::network::Network;
-use crate::plan::Scale;
+use crate::plan::{Precision, Scale};
 use crate::request::Technique;
 use crate::transform::Transform;
 use crate::tuning;
@@ -13,17 +13,29 @@ use crate::watch::{Channels, Rounding, RowSteps, median, squares};
 
 /// The blocks that an operand's rotation may have, the shortest first. None if it must not have one.
 pub(super) fn blocks(job: Job, network: &Network, draft: &Draft, sites: &[usize]) -> Vec<usize> {
-    let is_integer = sites.iter().any(|&site| draft.roles[site].is_integer());
-    if !is_integer || !job.request.uses(Technique::Rotation) {
+    // Rounded to nearest, 4-bit blocks gain nothing. With GPTQ, SmolLM2 gains 2.7 dB and MiniLM 1.3.
+    let gains = |role: &Role| {
+        role.is_integer() || role.weights == Precision::Int4 && job.can_fit(Technique::Gptq)
+    };
+    let is_of_use = sites.iter().any(|&site| gains(&draft.roles[site]));
+    if !is_of_use || !job.request.uses(Technique::Rotation) {
         return Vec::new();
     }
     let width = network.sites[sites[0]].inputs();
-    let divisor =
-        |most| (tuning::SHORTEST_BLOCK..=most).rfind(|&block| width.is_multiple_of(block));
+    let divisor = |most| divisor(width, most);
     let mut blocks = Vec::from_iter(tuning::BLOCKS.into_iter().filter_map(divisor));
     blocks.dedup();
     blocks.retain(|block| block * block * tuning::WEIGHTS_PER_ENTRY <= draft.weights);
     blocks
+}
+
+/// The longest block that divides this many channels.
+pub(super) fn longest_block(channels: usize) -> Option<usize> {
+    divisor(channels, tuning::BLOCKS[tuning::BLOCKS.len() - 1])
+}
+
+fn divisor(channels: usize, most: usize) -> Option<usize> {
+    (tuning::SHORTEST_BLOCK..=most).rfind(|&block| channels.is_multiple_of(block))
 }
 
 /// Rows of an operand's input and of its weights. The weights are scaled so that each product's

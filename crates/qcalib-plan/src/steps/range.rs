@@ -28,7 +28,7 @@ impl Spreads {
         }
         let mut readers = BTreeMap::<_, Vec<usize>>::new();
         for (index, (site, role)) in network.sites.iter().zip(&draft.roles).enumerate() {
-            if site.is_product() && role.is_integer() && site.idle_input.is_none() {
+            if site.is_product() && role.is_integer() && site.unknown_range.is_none() {
                 // The readers of a tensor that have a transform all have the same one.
                 let is_plain = *role.transform == Default::default();
                 readers.entry((&site.input, is_plain)).or_default().push(index);

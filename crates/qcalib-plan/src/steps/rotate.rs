@@ -6,7 +6,7 @@ use super::draft::{Draft, Job};
 use super::predict::{self, Products};
 use super::round::round_to_nearest;
 use super::sample::Sample;
-use super::weigh::{Effects, Layer};
+use super::weigh::{Effects, Layer, can_be_trusted};
 use crate::error::Result;
 use crate::fidelity::noise_at;
 use crate::network::Network;
@@ -47,11 +47,19 @@ pub(super) fn rotate(
     let network = subject.network();
     let timing = Timing::new(network, &job.request.target);
     let time = timing.of_inputs(&draft.inputs()).max(1.0);
-    let mut seen_operands = Vec::new();
+    let (mut seen_operands, foldable_runs) = (Vec::new(), subject.foldable_runs());
     for (operand, sites) in draft.operands.clone().into_iter().enumerate() {
         let blocks = predict::blocks(job, network, draft, &sites);
         let Some(&shortest) = blocks.first() else { continue };
-        match sample.operands.get(&operand) {
+        // A rotation that will be folded takes no time, so there is nothing to weigh.
+        let free = foldable_runs.get(&sites[0]).and_then(|&run| predict::longest_block(run));
+        if let Some(block) = free.filter(|&block| block >= shortest) {
+            draft.set_transform(&sites, rotated(draft, &sites, block)?);
+            continue;
+        }
+        // What 4-bit weights gain comes from GPTQ, which no prediction here shows.
+        let is_integer = sites.iter().any(|&site| draft.roles[site].is_integer());
+        match sample.operands.get(&operand).filter(|_| is_integer) {
             Some(seen) if seen.moments.count() >= tuning::ROWS_TO_RULE_OUT_OUTLIERS => {
                 seen_operands.push((sites, blocks, seen))
             }
@@ -83,7 +91,11 @@ pub(super) fn rotate(
         offers.insert(0, plain);
         Ok(Choice { sites, offers, trial, trial_scale })
     })?;
-    if choices.len() > 1 && choices.iter().any(|choice| choice.offers.len() > 1) {
+    if !can_be_trusted(job, network) {
+        // Each gets the rotation that its own noise asks for.
+        let gainers = choices.iter_mut().filter(|choice| choice.offers.len() > 1);
+        gainers.for_each(|choice| choice.offers.retain(|offer| offer.block > 0));
+    } else if choices.len() > 1 && choices.iter().any(|choice| choice.offers.len() > 1) {
         weigh(job, subject, draft, &mut choices)?;
     }
     for (Choice { sites, offers, .. }, offer) in choices.iter().zip(best_buys(&choices)) {
@@ -138,7 +150,9 @@ fn is_cheap(network: &Network, draft: &Draft, sites: &[usize], block: usize) -> 
 /// The offers with the least sum of the noise's logarithm and their fair price. From the first
 /// rotation of each, one operand at a time chooses anew, since each choice moves the others' share.
 fn best_buys(choices: &[Choice]) -> Vec<Offer> {
-    let first_rotation = |choice: &Choice| *choice.offers.get(1).unwrap_or(&choice.offers[0]);
+    let first_rotation = |Choice { offers, .. }: &Choice| {
+        *offers.iter().find(|offer| offer.block > 0).unwrap_or(&offers[0])
+    };
     let mut chosen = Vec::from_iter(choices.iter().map(first_rotation));
     let mut noise: f64 = chosen.iter().map(|offer| offer.noise).sum();
     for _ in 0..tuning::MOST_SWEEPS {

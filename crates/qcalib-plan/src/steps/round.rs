@@ -1,12 +1,13 @@
 //! Turns weights into codes: against their Hessian (GPTQ, Frantar et al. 2022) where there are
 //! feeds, and otherwise to nearest.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use qcalib::Grid;
-use qcalib::layer::{Hessian, Rounded, Rounder, Weights, bias_correction};
+use qcalib::layer::{Hessian, Rounder, Weights};
 
+use super::bias::{self, Powers};
 use super::draft::{Draft, Job, Role};
 use crate::error::{Context, Result};
 use crate::network::Network;
@@ -87,8 +88,8 @@ impl<'a> Batch<'a> {
         let rounded = try_map(self.0, |(sites, hessians)| {
             let hessians = hessians.finish(job.cpu)?;
             stage.advance(1)?;
-            let has_one_input = network.inputs_of(&sites).len() == 1;
-            let round = |tie| round_tie(job, network, &draft.roles, tie, &hessians, has_one_input);
+            let inputs = network.inputs_of(&sites);
+            let round = |tie| round_tie(job, network, &draft.roles, tie, &hessians, &inputs);
             ties_among(network, sites).map(round).collect::<Result<Vec<_>>>()
         })?;
         enter(draft, rounded.into_iter().flatten());
@@ -96,8 +97,7 @@ impl<'a> Batch<'a> {
     }
 }
 
-/// Rounds the `sites` that are to get codes and have none yet. With any site, `sites` must have all
-/// that are tied to it.
+/// Rounds the `sites` that are to get codes and have none yet, and those that are tied to them.
 pub(super) fn round_to_nearest(
     job: Job,
     network: &Network,
@@ -112,7 +112,7 @@ pub(super) fn round_to_nearest(
     let stage = job.stage("rounding", ties.len());
     let rounded = try_map(ties, |tie| {
         stage.advance(1)?;
-        round_tie(job, network, &draft.roles, tie, &[], false)
+        round_tie(job, network, &draft.roles, tie, &[], &[])
     })?;
     enter(draft, rounded);
     Ok(())
@@ -122,11 +122,9 @@ fn ties_among(
     network: &Network,
     sites: impl IntoIterator<Item = usize>,
 ) -> impl Iterator<Item = Vec<usize>> {
-    let mut ties = BTreeMap::<usize, Vec<usize>>::new();
-    for site in sites {
-        ties.entry(network.sites[site].tie.unwrap_or(site)).or_default().push(site);
-    }
-    ties.into_values()
+    let first = |site: usize| network.sites[site].tie.unwrap_or(site);
+    let firsts = BTreeSet::from_iter(sites.into_iter().map(first));
+    firsts.into_iter().map(|site| network.tie_of(site))
 }
 
 fn enter(draft: &mut Draft, rounded: impl IntoIterator<Item = Tie>) {
@@ -151,40 +149,40 @@ pub(super) fn rounder(job: Job, site: &Site, role: &Role) -> Result<Rounder> {
     Ok(if adds_pairs { rounder.bound_pairs(site.positions) } else { rounder })
 }
 
-/// `hessians` has one for each group, or is empty to round to nearest. The bias is corrected only
-/// if they saw one input, since their mean is otherwise a blend of several.
+/// `hessians` has one for each group, or is empty to round to nearest. They have seen `inputs`.
 pub(super) fn round_tie(
     job: Job,
     network: &Network,
     roles: &[Role],
     sites: Vec<usize>,
     hessians: &[Hessian],
-    has_one_input: bool,
+    inputs: &[String],
 ) -> Result<Tie> {
     let site = &network.sites[sites[0]];
     // The codes must suit the most demanding of their readers.
-    let role = sites.iter().map(|&site| &roles[site]).find(|role| role.is_integer());
-    let role = role.unwrap_or(&roles[sites[0]]);
+    let demands = |&index: &usize| (roles[index].is_integer(), network.sites[index].is_product());
+    let reader = sites.iter().copied().rev().max_by_key(demands).unwrap_or(sites[0]);
+    let role = &roles[reader];
     let round = || -> Result<(Codes, f64)> {
         let values = role.transform.weights(job.cpu, &site.weights, site.axis)?;
         let weights = Weights::new(&values, site.axis)?;
         let corrects_bias = job.request.uses(Technique::BiasCorrection)
-            && site.takes_bias
-            && site.tie.is_none()
-            && has_one_input
-            && !hessians.is_empty();
+            && !hessians.is_empty()
+            && bias::can_be_corrected(network, &sites, role, inputs)
+            && bias::needs_correction(job, &network.sites[reader], hessians);
         let rounder = rounder(job, site, role)?.centred(corrects_bias);
         let rounder = rounder.least_scales(least_scales(network, roles, &sites));
         let (rounded, input_power) = match hessians.first() {
             Some(first) if job.request.uses(Technique::Gptq) => {
-                let rounder = rounder.damping(Hessians::damping(site, first.rows()));
+                let damping = Hessians::damping(&network.sites[reader], first.rows());
+                let rounder = rounder.damping(damping);
                 let powers = Powers::of(hessians);
                 (rounder.against(job.cpu, weights, hessians)?, powers.variance + powers.of_mean)
             }
             _ => (rounder.nearest(job.cpu, weights)?, 1.0),
         };
         let bias_shift = match corrects_bias {
-            true => bias_shift(job, weights, &rounded, hessians)?,
+            true => bias::shift(job, weights, &rounded, hessians)?,
             false => Vec::new(),
         };
         let signal = input_power * squares(&values);
@@ -208,42 +206,4 @@ fn least_scales(network: &Network, roles: &[Role], sites: &[usize]) -> Vec<f32> 
         }
     }
     floors
-}
-
-/// The mean error of rounding, but only as much of it as is not chance: the square of a mean of
-/// `n` rows is too large by their variance over `n` (James and Stein 1961).
-fn bias_shift(
-    job: Job,
-    weights: Weights,
-    rounded: &Rounded<i8>,
-    hessians: &[Hessian],
-) -> Result<Vec<f32>> {
-    let (powers, rows) = (Powers::of(hessians), hessians[0].rows() as f64);
-    let chance = powers.variance / (rows - 1.0) / powers.of_mean;
-    if chance.is_nan() || chance >= 1.0 {
-        return Ok(Vec::new());
-    }
-    let means = hessians.iter().flat_map(Hessian::mean);
-    let trusted = Vec::from_iter(means.map(|mean| mean * (1.0 - chance) as f32));
-    Ok(bias_correction(job.cpu, weights, &rounded.restore(), &trusted)?)
-}
-
-/// The two parts of an input's power, as a mean over the inputs.
-struct Powers {
-    variance: f64,
-    of_mean: f64,
-}
-
-impl Powers {
-    fn of(hessians: &[Hessian]) -> Self {
-        let (mut variance, mut of_mean, mut inputs) = (0.0, 0.0, 0);
-        for hessian in hessians {
-            let means = hessian.mean();
-            let variances = (0..means.len()).filter_map(|input| hessian.covariance(input, input));
-            variance += variances.map(|variance| f64::from(variance.max(0.0))).sum::<f64>();
-            of_mean += squares(&means);
-            inputs += means.len();
-        }
-        Self { variance: variance / inputs as f64, of_mean: of_mean / inputs as f64 }
-    }
 }

@@ -10,7 +10,6 @@ use super::weigh::Effects;
 use crate::error::Result;
 use crate::fidelity::{Closeness, decibels, noise_at};
 use crate::plan::{Codes, Plan, Precision, Reason};
-use crate::request::Technique;
 use crate::subject::Runnable;
 use crate::tuning;
 
@@ -50,12 +49,13 @@ impl<'a> Search<'a> {
     /// The fewest steps that reach `floor` with a margin, or else those that come closest.
     pub(super) fn reach(&mut self, floor: f64) -> Result<usize> {
         let _span = tracing::info_span!("search").entered();
-        if self.score(self.cheap_steps())?.assured >= floor {
-            return Ok(self.cheap_steps());
+        if self.score(self.ladder.cheap_steps())?.assured >= floor {
+            return Ok(self.ladder.cheap_steps());
         }
         let effort =
             if self.job.split.is_made_up { tuning::FIRST_EFFORT } else { tuning::SECOND_EFFORT };
         if !self.effects.has_a_culprit()
+            && !self.is_near(floor)?
             && self.effects.measure(self.job, self.subject, &self.draft.plan(), effort)?
         {
             self.ladder = Ladder::new(self.job, self.subject.network(), self.draft, &self.effects);
@@ -72,10 +72,18 @@ impl<'a> Search<'a> {
         Ok(without_margin.or(best).map_or(0, |(&taken, _)| taken))
     }
 
+    /// Whether the floor is predicted to cost so little that a better order could not save much.
+    fn is_near(&mut self, floor: f64) -> Result<bool> {
+        let cheap = self.ladder.cheap_steps();
+        let lacking = floor - self.score(cheap)?.assured;
+        let price = self.ladder.price_of(cheap, self.ladder.noise[cheap] * noise_at(lacking));
+        Ok(self.effects.runs > 0 && price < tuning::NEAR_PRICE)
+    }
+
     /// Closes in on the floor from both sides. Each try is where the predictions say that it lies,
     /// once they are shifted to agree with the latest score.
     fn climb(&mut self, floor: f64) -> Result<Option<usize>> {
-        let (mut latest, mut passed) = (self.cheap_steps(), None);
+        let (mut latest, mut passed) = (self.ladder.cheap_steps(), None);
         // The steps that are still in question.
         let mut open = latest..self.ladder.steps.len() + 1;
         let (mut misses, mut refinements) = (0, 0);
@@ -107,15 +115,9 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// The steps that are taken even where the floor is met without them.
-    fn cheap_steps(&self) -> usize {
-        let takes_them = self.job.request.uses(Technique::CheapSteps) && !self.job.split.is_made_up;
-        if takes_them { self.ladder.cheap_steps() } else { 0 }
-    }
-
     /// The plan after that many steps.
     pub(super) fn plan(&mut self, taken: usize) -> Result<Plan> {
-        let (mut plan, cheap) = (self.ladder.start.clone(), self.cheap_steps());
+        let (mut plan, cheap) = (self.ladder.start.clone(), self.ladder.cheap_steps());
         for index in 0..taken {
             let step = self.ladder.steps[index];
             let sites = self.effects.layers[step.layer].sites.clone();
@@ -150,7 +152,7 @@ impl<'a> Search<'a> {
         let (sites, mut roles) =
             (self.effects.layers[layer].sites.clone(), self.draft.roles.clone());
         sites.iter().for_each(|&site| roles[site].weights = Precision::Int8);
-        let tie = round_tie(self.job, self.subject.network(), &roles, sites, &[], false)?;
+        let tie = round_tie(self.job, self.subject.network(), &roles, sites, &[], &[])?;
         Ok(self.widened.entry(layer).or_insert(tie.codes).clone())
     }
 

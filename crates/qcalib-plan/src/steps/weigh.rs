@@ -143,6 +143,13 @@ impl Effects {
     }
 }
 
+/// Whether probes see enough values to show that a layer hardly matters. A classifier's few scores
+/// do not: in a sample near the border between two classes, a layer may matter 20 dB more.
+pub(super) fn can_be_trusted(job: Job, network: &Network) -> bool {
+    let runs = job.split.held_out.len().min(tuning::MOST_RUNS_FOR_VALUES);
+    runs * network.smallest_output >= tuning::FEWEST_PROBED_VALUES
+}
+
 /// Up to `parts` ranges of about equal length, none of them empty.
 fn split(whole: Range<usize>, parts: usize) -> impl Iterator<Item = Range<usize>> {
     let parts = parts.min(whole.len());

@@ -102,7 +102,7 @@ impl Chain {
                     read: (rows * inputs) as f64,
                     written: (rows * layer.outputs) as f64,
                 }),
-                idle_input: None,
+                unknown_range: None,
             }
         };
         let sites = layers.iter().enumerate().map(site).collect();

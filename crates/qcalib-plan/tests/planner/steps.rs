@@ -143,7 +143,7 @@ fn an_input_that_is_always_zero_gets_no_fixed_scale() {
     assert_eq!(chain.plan(&only(&[])).plan.forms[0].reason, Some(Reason::Silent));
 
     let mut chain = Chain::new(vec![Layer::random(1, 16, 16)], feeds(24, [4, 16], gaussian));
-    chain.network.sites[0].idle_input = Some("state".into());
+    chain.network.sites[0].unknown_range = Some(Reason::IdleInput("state".into()));
     assert_eq!(
         chain.plan(&only(&[])).plan.forms[0].reason,
         Some(Reason::IdleInput("state".into()))

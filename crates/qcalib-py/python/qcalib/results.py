@@ -51,6 +51,7 @@ class Result(SimpleNamespace):
     bytes_before: int
     bytes_after: int
     speed: float | None
+    speed_with_dot_products: float | None
     checked_on: str
     outputs: dict[str, Output]
     layers: dict[str, Layer]

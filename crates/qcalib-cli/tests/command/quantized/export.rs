@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use testkit::onnx::{FLOAT, Graph, INT64};
 
-use super::case::Layers;
+use super::case::{Layers, weights};
 use crate::files::Array;
 use crate::workspace::{Workspace, number};
 
@@ -109,5 +109,51 @@ fn a_lone_decoder_is_told_to_give_the_folder() {
     for decoder in ["decoder_model", "decoder_with_past_model"] {
         let command = format!("quantize in/{decoder}.onnx --data lines.txt -o q.onnx");
         space.run(&command).rejects_input(&["the folder that holds both"]);
+    }
+}
+
+#[test]
+fn a_tied_table_that_one_file_needs_in_float_stays_so_in_all() {
+    let space = exported(json!({"decoder_start_token_id": 0}));
+    // The first file is done before the second finds that its head needs the table in float. Only
+    // the tiny differences between the table's rows reach those scores.
+    let table = Vec::from_iter(weights(1, &[WORDS, 32], 0).iter().map(|w| 1.0 + w / 100.0));
+    let looked_up = || {
+        let graph = Graph::new().input("input_ids", INT64, "1,n");
+        graph.floats("table", &[WORDS, 32], &table).node("Gather", "table input_ids", "words")
+    };
+    let first = looked_up().named("table").input("encoder_hidden_states", FLOAT, "1,t,32");
+    let first = first.dense("encoder_hidden_states", "present.0.decoder.key", [32, 32]);
+    let first = with_head(first.node("Identity", "words", "context"));
+    let first = first.output("present.0.decoder.key", FLOAT, "1,t,32");
+    let later = looked_up().named("table").input("past_key_values.0.decoder.key", FLOAT, "1,t,32");
+    let later = later.dense("past_key_values.0.decoder.key", "present.0.decoder.key", [32, 32]);
+    let later = mean(later, "present.0.decoder.key", "context").node("Add", "words context", "sum");
+    let later = later.node("Transpose", "table", "head").node("MatMul", "sum head", "logits");
+    let later = later.output("logits", FLOAT, "*").output("present.0.decoder.key", FLOAT, "*");
+    space.write("in/decoder_model.onnx", first.bytes());
+    space.write("in/decoder_with_past_model.onnx", later.bytes());
+
+    let files = &space.json("quantize in --data data -o out")["files"];
+    let table_in = |file: &str| &files[file]["layers"]["table"];
+    assert_eq!(table_in("decoder_with_past_model.onnx")["weights"], "float");
+    assert_eq!(table_in("decoder_model.onnx")["weights"], "float");
+    assert_eq!(
+        table_in("decoder_model.onnx")["reason"],
+        "another file needs these weights in float"
+    );
+    assert_eq!(
+        files["decoder_model.onnx"]["bytes_after"],
+        space.read("out/decoder_model.onnx").len()
+    );
+}
+
+#[test]
+fn a_folder_needs_no_data() {
+    let space = exported(json!({}));
+    let result = space.json("quantize in -o out");
+    for (name, file) in result["files"].as_object().unwrap() {
+        let mut layers = file["layers"].as_object().unwrap().values();
+        assert!(layers.any(|layer| layer["activations"] == "int8"), "{name}");
     }
 }

@@ -181,3 +181,40 @@ fn only_scores_get_a_top_1_and_a_cache_shares_a_row() {
     let table = case.0.run("compare m.onnx q.onnx --data check").ok().stdout;
     assert!(table.contains("present.* (worst of 4)") && !table.contains("KLD"), "{table}");
 }
+
+#[test]
+fn a_forced_choice_that_gives_nan_is_no_fault_of_the_model() {
+    // The root of a fraction, which is negative if the whole part is another model's.
+    let graph = Graph::new().input("x", FLOAT, "n,48").dense("x", "h", [48, 48]);
+    let graph = graph.node("Floor", "h", "whole").node("Sub", "h whole", "fraction");
+    let graph = graph.node("Sqrt", "fraction", "root").node("Add", "root whole", "y");
+    let case = Case::on(graph.output("y", FLOAT, "n,48"), &[64, 48]);
+    let json = case.0.json("quantize m.onnx --data data --check check -o q.onnx");
+    assert_eq!(json["layers"]["h"]["activations"], "int8");
+    assert!((20.0..50.0).contains(&fidelity(&json, "y")), "{json}");
+}
+
+#[test]
+fn quiet_clips_survive_a_front_end_that_was_calibrated_on_loud_ones() {
+    let graph = Graph::new().input("x", FLOAT, "1,1,n").weight("basis", &[32, 1, 32], 0);
+    let graph = graph.node("Conv", "x basis", "bins").ints("strides", &[8]);
+    let graph = graph.floats(
+        "bands",
+        &[32, 32, 1],
+        &Vec::from_iter(gaussian(1, 1024).iter().map(|w| w * w)),
+    );
+    let graph = graph.node("Mul", "bins bins", "power").node("Conv", "power bands", "mel");
+    let graph =
+        graph.node("Log", "mel", "log").node("InstanceNormalization", "log ones zeros", "even");
+    let graph = graph.floats("ones", &[32], &[1.0; 32]).floats("zeros", &[32], &[0.0; 32]);
+    let graph = graph.conv("even", "y", &[32, 32, 3]).output("y", FLOAT, "*");
+    // The last two feeds are the check's.
+    let clip = |seed: u64| {
+        let loudness = if seed < 108 { 0.3 } else { 0.001 };
+        let samples = Vec::from_iter(gaussian(seed, 512).iter().map(|x| x * loudness));
+        vec![("x", Array::shaped(&[1, 1, 512], &samples))]
+    };
+    let written = Case::new(graph, &clip).quantize("--data data");
+    assert_eq!(written.json["layers"]["y"]["activations"], "int8");
+    assert!(written.sqnr > 25.0, "{}", written.sqnr);
+}

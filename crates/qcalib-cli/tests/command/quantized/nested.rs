@@ -157,3 +157,9 @@ fn a_scan_is_observed_in_every_turn() {
     let written = Case::new(graph.output("y", FLOAT, "*"), &draw).holds();
     assert_eq!(written.json["layers"]["inner"]["activations"], "int8");
 }
+
+#[test]
+fn weights_of_one_branch_alone_are_restored_in_it() {
+    // Only the two matrices that both branches read.
+    assert_eq!(branches(|_| 1).quantize("--weights-only").model.all("Cast").count(), 2);
+}

@@ -2,6 +2,7 @@
 
 mod fold_affine;
 mod loop_weights;
+mod spatial_means;
 mod steps;
 mod unique_names;
 

@@ -4,13 +4,14 @@ use qcalib_plan::Runtime;
 
 use super::fold_affine::fold_affine;
 use super::loop_weights::read_loop_weights_directly;
+use super::spatial_means::pool_spatial_means;
 use super::unique_names::make_names_unique;
 use crate::element::Element;
 use crate::error::{Result, ensure};
 use crate::forms::Dialect;
 use crate::graph::{Index, Kept, rewrite};
 use crate::model::Model;
-use crate::passes::{fold_constants, inline_functions, raise_opset};
+use crate::passes::{flattened, fold_constants, raise_opset};
 use crate::proto::{GraphProto, ModelProto, NodeProto};
 use crate::quantize::halves::widen;
 use crate::quantize::prepared::Prepared;
@@ -21,7 +22,7 @@ use crate::rules::rule_for;
 /// # Errors
 /// If a function is not valid.
 pub fn node_labels(model: &Model) -> Result<Vec<String>> {
-    let proto = flattened(model)?;
+    let proto = with_unique_names(model)?;
     let labels = proto.main().all_nodes().flat_map(|node| [node.label(), node.op_type()]);
     Ok(labels.map(String::from).collect())
 }
@@ -42,7 +43,7 @@ pub fn prepare(
         !model.is_quantized() && !has_stored_codes(model.proto().main()),
         "the model is already quantized: start from the float model"
     );
-    let mut proto = flattened(model)?;
+    let mut proto = with_unique_names(model)?;
     let nodes = proto.main().all_nodes().filter(|node| keep(node.label()) || keep(node.op_type()));
     let kept: Kept = nodes.flat_map(NodeProto::outputs).map(String::from).collect();
 
@@ -60,14 +61,13 @@ pub fn prepare(
     simplify(proto.main_mut(), &kept)?;
     fold_constants(&mut proto, &|_| false)?;
     fold_affine(proto.main_mut(), &kept)?;
+    pool_spatial_means(proto.main_mut(), &kept)?;
     Prepared::new(Model::new(proto, model.files().into()), kept, dialect, was_half)
 }
 
 /// Without functions, in order, and with one tensor to a name.
-fn flattened(model: &Model) -> Result<ModelProto> {
-    let mut proto = model.proto().clone();
-    inline_functions(&mut proto)?;
-    proto.main_mut().sort()?;
+fn with_unique_names(model: &Model) -> Result<ModelProto> {
+    let mut proto = flattened(model.proto())?;
     make_names_unique(proto.main_mut());
     Ok(proto)
 }
