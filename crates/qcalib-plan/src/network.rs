@@ -17,6 +17,8 @@ pub struct Network {
     pub rest: Work,
     /// The values that the smallest output has in one run.
     pub smallest_output: usize,
+    /// Whether it hands a state from run to run, and so takes a stream one frame at a time.
+    pub carries_state: bool,
 }
 
 /// A node that can read codes and write codes, with any activation that clamping stands in for.

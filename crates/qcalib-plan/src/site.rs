@@ -153,6 +153,11 @@ impl Site {
         self.groups > 1 && self.groups == self.outputs() && self.inputs() == self.positions
     }
 
+    /// Whether it is a convolution of so few channels that gathering patches takes most of its time.
+    pub(crate) fn is_narrow(&self) -> bool {
+        self.is_convolution() && self.inputs() <= tuning::NARROW_CHANNELS * self.positions
+    }
+
     pub(crate) fn matrix(&self) -> Result<Weights<'_>> {
         Ok(Weights::new(&self.weights, self.axis)?)
     }

@@ -72,12 +72,6 @@ impl<'a> Timing<'a> {
         self.traffic(site).visits * nodes * self.target.prices.node
     }
 
-    /// Those of all sites in one run.
-    pub(crate) fn multiply_adds(&self) -> f64 {
-        let multiplies = |&site: &usize| !matches!(self.network.sites[site].kind, Kind::Table);
-        (0..self.network.sites.len()).filter(multiplies).map(|site| self.products(site)).sum()
-    }
-
     pub(crate) fn of_plan(&self, plan: &Plan) -> f64 {
         let sites = plan.forms.iter().enumerate().map(|(site, form)| self.form(site, form));
         self.rest() + sites.sum::<f64>() + self.conversions(&plan.inputs())
@@ -120,7 +114,7 @@ impl<'a> Timing<'a> {
             (Kind::Table, _) => written * prices.pass,
             _ if site.is_depthwise() => prices.depthwise * products + requantizing,
             (_, Input::Float) => products + fetching,
-            _ if site.groups > 1 => products + requantizing,
+            _ if site.groups > 1 || site.is_narrow() => products + requantizing,
             (Kind::Convolution(_) | Kind::Transposed, _) => {
                 prices.integer_convolution * products + fetching / 4.0 + requantizing
             }

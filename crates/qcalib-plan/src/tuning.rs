@@ -49,13 +49,14 @@ pub(crate) const MOST_SUMMED: usize = i32::MAX as usize / (255 * 127);
 /// The multiply-adds of a model so quick, under a millisecond, that dispatching nodes takes much of
 /// its time.
 pub(crate) const INSTANT: f64 = 2e7;
-/// A quick model streams if it has this many weights and uses each so few times in a run: it takes
-/// one frame at a call. Silero's VAD has 310,000 and uses them 2 times; rotating and scaling the
-/// single rows of its two products costs it 17 % of its speed.
+/// From this many weights on, a quick model that streams is held to the time of its nodes too.
+/// Silero's VAD has 310,000; rotating and scaling the single rows of two products costs it 17 %.
 pub(crate) const FEWEST_STREAMING_WEIGHTS: usize = 1 << 18;
-pub(crate) const MOST_STREAMING_ROWS: f64 = 4.0;
 /// The float weights that fill a last-level cache of 32 MB.
 pub(crate) const CACHED_WEIGHTS: usize = 8 << 20;
+/// A convolution of up to this many channels gains nothing from integers: ResNet's first, of three,
+/// takes 0.96 of its time in float.
+pub(crate) const NARROW_CHANNELS: usize = 4;
 /// A layer stays in integers unless that costs this share of a run. It only breaks ties.
 pub(crate) const LEAST_SAVING: f64 = 1e-4;
 /// The passes that drop slow convolutions, or choose rotations, one at a time. It bounds the time.
@@ -215,9 +216,12 @@ pub(crate) const RUINOUS_NOISE: f64 = 1e3;
 /// asks for more: 1 % of the time for a quarter of a dB.
 pub(crate) const FAIR_RATE: f64 = 6.0;
 /// Cheap steps may take this share of the time, less what rotations took; it does not bound those.
-/// At 3 %, ResNet-50 got only its first convolution in float, and left 7 dB unbought in the large
-/// tensors of its first stage.
+/// ResNet-50 spends nearly all of it on the large tensors of its first stage, for 7 dB.
 pub(crate) const MOST_SPENT: f64 = 0.15;
+/// And this share of what integers gain. PP-OCR's detector would give up nearly all.
+pub(crate) const MOST_OF_GAIN: f64 = 0.3;
+/// But always this much, which is for steps that cost only a little space.
+pub(crate) const LEAST_ALLOWANCE: f64 = 0.02;
 /// They may add this share of the float weights' size, which is 4 % of the codes'.
 pub(crate) const MOST_CHEAP_GROWTH: f64 = 0.01;
 /// Weights are the trouble if they cause this many times the noise of all other layers. Those of

@@ -50,7 +50,16 @@ impl Prepared {
             links::network(&index, sites, &self.layers, &survey, joins_all);
         let outputs = self.model.outputs().iter().map(|port| survey.values(&port.name) as usize);
         self.network.smallest_output = outputs.filter(|&values| values > 0).min().unwrap_or(1);
+        self.network.carries_state = self.carries_state(&survey);
         self.survey = survey;
+    }
+
+    /// Whether one of several outputs has the shape of one of several inputs.
+    fn carries_state(&self, survey: &Survey) -> bool {
+        let [inputs, outputs] = [self.model.inputs(), self.model.outputs()];
+        let shapes = Vec::from_iter(inputs.iter().filter_map(|port| survey.shape(&port.name)));
+        let mut given = outputs.iter().filter_map(|port| survey.shape(&port.name));
+        inputs.len() > 1 && outputs.len() > 1 && given.any(|shape| shapes.contains(&shape))
     }
 
     pub(super) fn index(&self) -> Index<'_> {

@@ -135,9 +135,8 @@ fn drop_slower_sites(job: Job, network: &Network, draft: &mut Draft) {
     let timing = Timing::new(network, target);
     let mut inputs = draft.inputs();
     let is_quick = timing.of_inputs(&inputs) < tuning::INSTANT;
-    let is_streaming = is_quick
-        && draft.weights >= tuning::FEWEST_STREAMING_WEIGHTS
-        && timing.multiply_adds() < tuning::MOST_STREAMING_ROWS * draft.weights as f64;
+    let is_streaming =
+        is_quick && network.carries_state && draft.weights >= tuning::FEWEST_STREAMING_WEIGHTS;
     // A quick model that does not stream is for batches or for a small device, where integers pay.
     // A runtime without coded outputs decides for itself where to convert.
     if is_quick && !is_streaming || !target.coded_outputs {

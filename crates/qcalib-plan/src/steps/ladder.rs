@@ -41,8 +41,7 @@ pub(super) struct Ladder {
     pub(super) steps: Vec<Upgrade>,
     /// The model's predicted noise after each number of steps, from none on.
     pub(super) noise: Vec<f64>,
-    /// The share of the time that cheap steps may take: what rotations have left of the allowance.
-    /// `None` if there are to be no such steps.
+    /// The share of the time that cheap steps may take. `None` if there are to be none.
     allowance: Option<f64>,
 }
 
@@ -106,14 +105,7 @@ impl Ladder {
         let layers = 0..effects.layers.len();
         let mut offers = Vec::from_iter(layers.clone().map(|layer| climber.upgrades(layer)));
         let mut noises = Vec::from_iter(layers.map(|layer| climber.noise(layer)));
-        let rotations = start
-            .forms
-            .iter()
-            .enumerate()
-            .map(|(site, form)| climber.timing.rotation(site, form.rotation()));
-        let allowance = tuning::MOST_SPENT - rotations.sum::<f64>() / climber.time;
-        let takes_cheap_steps = job.request.uses(Technique::CheapSteps) && !job.split.is_made_up;
-        let allowance = takes_cheap_steps.then_some(allowance.max(0.0));
+        let allowance = allowance(job, &climber.timing, &start);
         let mut ladder =
             Self { start, steps: Vec::new(), noise: vec![noises.iter().sum()], allowance };
         loop {
@@ -150,23 +142,33 @@ impl Ladder {
     /// since a step that saves little may open the way to one that saves much.
     pub(super) fn cheap_steps(&self) -> usize {
         let Some(allowance) = self.allowance else { return 0 };
-        let (mut spent, mut charged, mut growth) = (0.0, 0.0, 0.0);
+        let (mut spent, mut growth) = (0.0, 0.0);
         let (mut best, mut best_profit) = (0, 0.0);
         for (index, step) in self.steps.iter().enumerate() {
-            spent += step.price;
-            charged += step.price.max(tuning::LEAST_CHEAP_PRICE);
+            spent += step.price.max(tuning::LEAST_CHEAP_PRICE);
             growth += step.growth;
             if spent > allowance || growth > tuning::MOST_CHEAP_GROWTH {
                 break;
             }
             let saved = libm::log(self.noise[0] / self.noise[index + 1]);
-            let profit = saved - tuning::FAIR_RATE * charged;
+            let profit = saved - tuning::FAIR_RATE * spent;
             if profit > best_profit {
                 (best, best_profit) = (index + 1, profit);
             }
         }
         best
     }
+}
+
+/// What rotations have left of the time that may be spent, but only a part of what the plan gains.
+fn allowance(job: Job, timing: &Timing, start: &Plan) -> Option<f64> {
+    let time = timing.of_plan(start).max(1.0);
+    let forms = start.forms.iter().enumerate();
+    let rotations: f64 = forms.map(|(site, form)| timing.rotation(site, form.rotation())).sum();
+    let left = tuning::MOST_SPENT - rotations / time;
+    let of_gain = tuning::MOST_OF_GAIN * (timing.in_float() / time - 1.0);
+    let takes_cheap_steps = job.request.uses(Technique::CheapSteps) && !job.split.is_made_up;
+    takes_cheap_steps.then_some(left.min(of_gain).max(tuning::LEAST_ALLOWANCE))
 }
 
 fn coded_weights(network: &Network, effects: &Effects) -> usize {

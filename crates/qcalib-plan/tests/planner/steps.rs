@@ -161,7 +161,7 @@ fn sums_that_could_overflow_stay_in_float() {
 }
 
 #[test]
-fn only_cpus_that_saturate_bound_pairs_and_the_others_are_priced_faster() {
+fn only_cpus_that_saturate_bound_pairs() {
     let layer = Layer {
         weights: Rng::new(1).vec(256 * 8, |rng| rng.uniform(0.8, 1.0)),
         outputs: 8,
@@ -175,9 +175,23 @@ fn only_cpus_that_saturate_bound_pairs_and_the_others_are_priced_faster() {
         let pairs = (0..128 * 8).map(|at| {
             i32::from(codes[at / 8 * 16 + at % 8]) + i32::from(codes[at / 8 * 16 + 8 + at % 8])
         });
-        (pairs.max().unwrap(), Timing::new(&chain.network, &target).speed(&plan).unwrap())
+        pairs.max().unwrap()
     });
-    assert!(any.0 <= 128 && vnni.0 > 200 && vnni.1 > any.1, "{any:?} {vnni:?}");
+    assert!(any <= 128 && vnni > 200, "{any} {vnni}");
+}
+
+#[test]
+fn a_large_product_is_priced_faster_with_dot_products() {
+    let layer = Layer {
+        weights: Rng::new(1).vec(512 * 512, |rng| rng.uniform(-1.0, 1.0)),
+        outputs: 512,
+        activation: |x| x,
+    };
+    let mut chain = Chain::new(vec![layer], feeds(2, [32, 512], gaussian));
+    let any = Target::new(Runtime::OnnxRuntime, Processor::Any);
+    let plan = chain.plan(&only(&[])).plan;
+    let speed = |target: Target| Timing::new(&chain.network, &target).speed(&plan).unwrap();
+    assert!(1.0 < speed(any) && speed(any) < speed(any.with_dot_products().unwrap()));
 }
 
 #[test]

@@ -214,7 +214,7 @@ fn quiet_clips_survive_a_front_end_that_was_calibrated_on_loud_ones() {
         let samples = Vec::from_iter(gaussian(seed, 512).iter().map(|x| x * loudness));
         vec![("x", Array::shaped(&[1, 1, 512], &samples))]
     };
-    let written = Case::new(graph, &clip).quantize("--data data");
+    let written = Case::new(graph, &clip).quantize("--data data --min-sqnr 0");
     assert_eq!(written.json["layers"]["y"]["activations"], "int8");
     assert!(written.sqnr > 25.0, "{}", written.sqnr);
 }

@@ -3,6 +3,7 @@
 use testkit::onnx::{FLOAT, Graph};
 
 use super::case::{Case, Layers, mlp, rows};
+use crate::files::Array;
 use crate::workspace::number;
 
 const FILTERS: [usize; 4] = [32, 32, 3, 3];
@@ -41,9 +42,12 @@ fn a_model_that_streams_single_rows_gets_no_more_nodes_than_pay() {
         graph = graph.dense(&format!("t{layer}"), &format!("{layer}"), [256, 256]);
     }
     let graph = graph.output("4", FLOAT, "n,256");
-    for (batch, activations) in [(1, "float"), (16, "int8")] {
-        let json = Case::on(graph.clone(), &[batch, 256]).quantize("--data data --fast").json;
-        let layer = &json["layers"]["2"];
+    let streaming = graph.clone().input("state", FLOAT, "n,256").node("Add", "state 4", "next");
+    let frame = |seed| Array::gaussian(seed, &[1, 256]);
+    let with_state = |seed| vec![("x", frame(seed)), ("state", frame(seed + 50))];
+    let streaming = Case::new(streaming.output("next", FLOAT, "n,256"), &with_state);
+    for (case, activations) in [(streaming, "float"), (Case::on(graph, &[1, 256]), "int8")] {
+        let layer = &case.quantize("--data data --fast").json["layers"]["2"];
         assert!(layer["weights"] == "int8" && layer["activations"] == activations, "{layer}");
     }
 }
