@@ -1,45 +1,95 @@
-//! Products in assembly. The intrinsics of the dot product and matrix instructions are not stable
-//! in Rust 1.94.
+//! Widening and fixed-point products, with the instructions of each tier.
 
-use core::arch::{aarch64::uint8x16_t as Reg, asm};
-
-macro_rules! instructions {
-    ($($feature:literal: $name:ident $(<$lane:ident>)? = $text:literal;)*) => {$(
-        #[inline]
-        #[target_feature(enable = $feature)]
-        pub(super) fn $name$(<const $lane: usize>)?(mut sums: Reg, a: Reg, b: Reg) -> Reg {
-            // SAFETY: this function has the instruction's feature, and it changes only `sums`.
-            unsafe {
-                asm!(
-                    $text, inout(vreg) sums, in(vreg) a, in(vreg) b, $(const $lane,)?
-                    options(pure, nomem, nostack, preserves_flags)
-                );
-            }
-            sums
+macro_rules! methods {
+    () => {
+        #[inline(always)]
+        fn raw_dot_pairs(self, sums: Reg, a: Reg, b: Reg) -> Reg {
+            let (low, high): (Reg, Reg) = (call!(vmull_s16; a, b), call!(vmull_high_s16; a, b));
+            self.raw_add::<i32>(sums, call!(vpaddq_s32; low, high))
         }
-    )*};
+
+        #[inline(always)]
+        fn raw_dot_quads(self, sums: Reg, a: Reg, b: Reg) -> Reg {
+            if const { TIER >= I8MM } {
+                // SAFETY: a token exists only on a CPU that has its tier.
+                return unsafe { assembly::usdot(sums, a, b) };
+            }
+            if const { TIER >= DOTPROD } {
+                // a·b = (a − 128)·b − (−128)·b
+                let least = self.raw_splat(i8::MIN);
+                let sums =
+                    self.raw_dot_signed_quads(sums, self.raw_logic::<{ Logic::XOR }>(a, least), b);
+                return self.raw_sub::<i32>(sums, self.raw_dot_signed_quads(resize(0u8), least, b));
+            }
+            // One product fits 16 bits.
+            let even_a = self.raw_logic::<{ Logic::AND }>(a, self.raw_splat(0xffu16));
+            let even = self.raw_mul::<i16>(even_a, self.raw_shr::<i16>(self.raw_shl::<i16>(b, 8), 8));
+            let odd = self.raw_mul::<i16>(self.raw_shr::<u16>(a, 8), self.raw_shr::<i16>(b, 8));
+            let sums: Reg = call!(vpadalq_s16; sums, even);
+            call!(vpadalq_s16; sums, odd)
+        }
+
+        #[inline(always)]
+        fn raw_dot_signed_quads(self, sums: Reg, a: Reg, b: Reg) -> Reg {
+            if const { TIER >= DOTPROD } {
+                // SAFETY: a token exists only on a CPU that has its tier.
+                return unsafe { assembly::sdot(sums, a, b) };
+            }
+            let [low, high] = self.raw_mul_wide(a, b);
+            let (low, high): (Reg, Reg) = (call!(vpaddlq_s16; low), call!(vpaddlq_s16; high));
+            self.raw_add::<i32>(sums, call!(vpaddq_s32; low, high))
+        }
+
+        #[inline(always)]
+        fn raw_dot_lane<const LANE: usize>(self, sums: Reg, a: Reg, b: Reg) -> Reg {
+            if const { TIER >= DOTPROD } {
+                // SAFETY: a token exists only on a CPU that has its tier.
+                return unsafe { assembly::sdot_lane::<LANE>(sums, a, b) };
+            }
+            self.raw_dot_signed_quads(sums, a, self.raw_quad::<LANE>(b))
+        }
+
+        #[inline(always)]
+        fn raw_dot_matrices(self, sums: Reg, a: Reg, b: Reg) -> Reg {
+            if const { TIER >= I8MM } {
+                // SAFETY: a token exists only on a CPU that has its tier.
+                return unsafe { assembly::smmla(sums, a, b) };
+            }
+            lanewise::dot_matrices(sums, a, b)
+        }
+
+        #[inline(always)]
+        fn raw_mul_wide(self, a: Reg, b: Reg) -> [Reg; 2] {
+            [call!(vmull_s8; a, b), call!(vmull_high_s8; a, b)]
+        }
+
+        #[inline(always)]
+        fn raw_mul_wide_less(self, [a, b]: [Reg; 2], [c, d]: [Reg; 2]) -> [Reg; 2] {
+            let low = self.raw_sub::<i16>(call!(vmull_s8; a, b), call!(vmull_s8; c, d));
+            [low, assembly::high_difference([a, b], [c, d])]
+        }
+
+        #[inline(always)]
+        fn raw_mul_fixed_point(self, a: Reg, mantissa: Reg, shift: Reg) -> Reg {
+            let product: Reg = call!(vqrdmulhq_s32; a, mantissa);
+            // The rounding shift sends ties up, so what is negative and will be shifted loses 1 first.
+            // It cannot wrap: with a mantissa below 1, no product is the least integer.
+            let count = self.raw_sub::<i32>(resize(0u8), shift);
+            let nudged: Reg =
+                call!(vsraq_n_s32::<31>; product, self.raw_logic::<{ Logic::AND }>(product, count));
+            call!(vrshlq_s32; nudged, count)
+        }
+
+        #[inline(always)]
+        fn raw_quad<const LANE: usize>(self, a: Reg) -> Reg {
+            match LANE {
+                0 => call!(vdupq_laneq_u32::<0>; a),
+                1 => call!(vdupq_laneq_u32::<1>; a),
+                2 => call!(vdupq_laneq_u32::<2>; a),
+                _ => call!(vdupq_laneq_u32::<3>; a),
+            }
+        }
+    };
 }
 
-instructions! {
-    "dotprod": sdot = "sdot {0:v}.4s, {1:v}.16b, {2:v}.16b";
-    "dotprod": sdot_lane<LANE> = "sdot {0:v}.4s, {1:v}.16b, {2:v}.4b[{3}]";
-    "i8mm": usdot = "usdot {0:v}.4s, {1:v}.16b, {2:v}.16b";
-    "i8mm": smmla = "smmla {0:v}.4s, {1:v}.16b, {2:v}.16b";
-}
-
-/// `a·b − c·d` of the high eight bytes. Given intrinsics, Rust 1.95 takes the high half of a
-/// constant operand before the loop, and then needs an instruction to take that of the other.
-#[inline(always)]
-pub(super) fn high_difference([a, b]: [Reg; 2], [c, d]: [Reg; 2]) -> Reg {
-    let difference;
-    // SAFETY: the target has NEON, and these change only `difference`.
-    unsafe {
-        asm!(
-            "smull2 {0:v}.8h, {1:v}.16b, {2:v}.16b",
-            "smlsl2 {0:v}.8h, {3:v}.16b, {4:v}.16b",
-            out(vreg) difference, in(vreg) a, in(vreg) b, in(vreg) c, in(vreg) d,
-            options(pure, nomem, nostack, preserves_flags)
-        );
-    }
-    difference
-}
+pub(super) use methods;
