@@ -35,8 +35,24 @@ impl<T: Lane, S: Simd> Vector<T, S> {
         [Self::new(self.simd, low), Self::new(self.simd, high)]
     }
 
+    /// [`interleave`](Self::interleave) within each block of 16 bytes: the blocks of the first
+    /// result come from the low halves of the blocks, and those of the second from the high halves.
+    /// On x86 it is half the work.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn interleave_in_blocks(self, other: Self) -> [Self; 2] {
+        let [low, high] = self.simd.raw_interleave_in_blocks::<T>(self.reg, other.reg);
+        [Self::new(self.simd, low), Self::new(self.simd, high)]
+    }
+
+    /// The 16-byte blocks of `self` and `other` by turns: the other half of that work.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn interleave_blocks(self, other: Self) -> [Self; 2] {
+        let [low, high] = self.simd.raw_interleave_blocks(self.reg, other.reg);
+        [Self::new(self.simd, low), Self::new(self.simd, high)]
+    }
+
     /// The even lanes of `self` and then `other`, and their odd lanes: the inverse of
-    /// [`interleave`](Self::interleave). Fast on Arm.
+    /// [`interleave`](Self::interleave). Fast on Arm, and for 16-bit lanes with AVX-512.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn deinterleave(self, other: Self) -> [Self; 2] {
         let [even, odd] = self.simd.raw_deinterleave::<T>(self.reg, other.reg);

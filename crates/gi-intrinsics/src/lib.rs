@@ -42,6 +42,7 @@ mod operators;
 mod product;
 mod raw;
 mod simd;
+mod stream;
 mod threads;
 mod vector;
 mod word;

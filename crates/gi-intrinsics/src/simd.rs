@@ -2,9 +2,12 @@
 
 use core::fmt::Debug;
 
+use bytemuck::Pod;
+
 use crate::{
     Backend, Lane, Mask, Product, Slices, Vector, Widen, blocks,
     isa::{Isa, memory},
+    stream,
 };
 
 /// The size of the widest vector of any back end, for sizing arrays.
@@ -131,5 +134,13 @@ pub trait Simd: Copy + Debug + Send + Sync + Isa {
         body: impl FnMut(usize, [B; 4]),
     ) {
         blocks::in_rounds(slices, rounds, stride, width, body);
+    }
+
+    /// Sets each block of `out` to `make(index)`, in order. On x86 the writes go past the caches if
+    /// `out` is aligned to a vector: see [`Cpu::gains_from_streaming`](crate::Cpu::gains_from_streaming).
+    /// The size of a block must be a multiple of [`MAX_VECTOR_BYTES`], or the call does not compile.
+    #[inline(always)]
+    fn stream<B: Pod>(self, out: &mut [B], make: impl FnMut(usize) -> B) {
+        stream::fill(self, out, make);
     }
 }

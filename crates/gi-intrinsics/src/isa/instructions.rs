@@ -46,6 +46,18 @@ pub(crate) trait Isa: Copy {
     fn raw_store_partial(self, reg: Self::Reg, bytes: &mut [u8]) {
         partial::store_128(reg, bytes);
     }
+    /// Writes past the caches, where the back end can.
+    ///
+    /// # Safety
+    /// `to` is aligned and valid for a write. Nothing touches it until this thread has called
+    /// [`raw_end_streaming`](Self::raw_end_streaming).
+    #[inline(always)]
+    unsafe fn raw_stream(self, reg: Self::Reg, to: *mut Self::Reg) {
+        // SAFETY: the caller promises what a write needs.
+        unsafe { to.write(reg) }
+    }
+    #[inline(always)]
+    fn raw_end_streaming(self) {}
     fn raw_prefetch(self, address: *const u8);
     fn raw_splat<T: Lane>(self, value: T) -> Self::Reg;
 
@@ -104,6 +116,20 @@ pub(crate) trait Isa: Copy {
     fn raw_interleave<T: Lane>(self, a: Self::Reg, b: Self::Reg) -> [Self::Reg; 2];
     fn raw_compress<T: Lane>(self, bits: u64, a: Self::Reg) -> Self::Reg;
 
+    // A register of more than one block replaces these two.
+
+    #[inline(always)]
+    fn raw_interleave_in_blocks<T: Lane>(self, a: Self::Reg, b: Self::Reg) -> [Self::Reg; 2] {
+        const { assert!(Self::BYTES == 16) };
+        self.raw_interleave::<T>(a, b)
+    }
+
+    #[inline(always)]
+    fn raw_interleave_blocks(self, a: Self::Reg, b: Self::Reg) -> [Self::Reg; 2] {
+        const { assert!(Self::BYTES == 16) };
+        [a, b]
+    }
+
     // Arm has instructions for the rest. Other back ends build them from the operations above.
 
     #[inline(always)]
@@ -160,9 +186,14 @@ pub(crate) trait Isa: Copy {
         self.raw_select::<i32>(self.raw_unordered::<f32>(a, a), self.raw_splat(0i32), rounded)
     }
 
-    /// Interleaving rotates the bits of a lane's index by one place, so enough of it undoes itself.
     #[inline(always)]
     fn raw_deinterleave<T: Lane>(self, a: Self::Reg, b: Self::Reg) -> [Self::Reg; 2] {
+        self.deinterleave_by_interleaving::<T>(a, b)
+    }
+
+    /// Interleaving rotates the bits of a lane's index by one place, so enough of it undoes itself.
+    #[inline(always)]
+    fn deinterleave_by_interleaving<T: Lane>(self, a: Self::Reg, b: Self::Reg) -> [Self::Reg; 2] {
         let mut both = [a, b];
         for _ in 0..(Self::BYTES / T::SIZE).ilog2() {
             both = self.raw_interleave::<T>(both[0], both[1]);

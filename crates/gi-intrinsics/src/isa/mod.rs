@@ -13,7 +13,13 @@ pub(crate) use resize::resize;
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
 mod x86;
 #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-pub(crate) use x86::Supported;
+pub(crate) use x86::{Supported, streaming_threshold};
+
+#[cfg(not(all(target_arch = "x86_64", target_feature = "sse2")))]
+#[inline]
+pub(crate) fn streaming_threshold() -> Option<usize> {
+    None
+}
 
 #[cfg(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))]
 mod arm;

@@ -12,6 +12,9 @@ fn interleaving_crosses_the_whole_vector() {
             let [low, high] = simd.load(a, at).interleave(simd.load(b, at));
             low.store(out, 2 * at);
             high.store(out, 2 * at + simd.lanes::<T>());
+            let [first, second] = simd.load(a, at).interleave_in_blocks(simd.load(b, at));
+            let [first, second] = first.interleave_blocks(second);
+            assert!((first.eq(low) & second.eq(high)).all());
             let [even, odd] = low.deinterleave(high);
             assert!((even.eq(simd.load(a, at)) & odd.eq(simd.load(b, at))).all());
         }

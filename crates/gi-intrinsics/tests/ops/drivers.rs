@@ -70,6 +70,23 @@ fn a_round_has_a_row_of_each_quarter() {
     }
 }
 
+kernel!(Stream['a]['a](out: &'a mut [[u16; 64]]) -> () = |simd| {
+    simd.stream(out, |index| std::array::from_fn(|at| (64 * index + at) as u16));
+});
+
+#[test]
+fn streaming_fills_its_blocks_at_any_address() {
+    for cpu in testkit::backends() {
+        for start in 0..=32 {
+            let (mut room, mut want) = ([u16::MAX; 256], [u16::MAX; 256]);
+            want[start..][..192].copy_from_slice(&Vec::from_iter(0..192));
+            cpu.run(Stream(room[start..][..192].as_chunks_mut().0));
+            assert_eq!(room, want);
+        }
+        assert!(!cpu.gains_from_streaming(1 << 20));
+    }
+}
+
 fn with_and_without_threads() -> Vec<Cpu> {
     vec![
         Cpu::detect(),

@@ -27,6 +27,7 @@ macro_rules! call {
 }
 
 mod arithmetic;
+mod cache;
 mod convert;
 mod detect;
 mod masks;
@@ -37,6 +38,7 @@ mod wide_multiply;
 
 use core::arch::x86_64::*;
 
+pub(crate) use cache::streaming_threshold;
 pub(crate) use tiers::Supported;
 use tiers::{Tier, X86};
 use wide_multiply::{pmuldq, pmulhuw};
@@ -101,6 +103,24 @@ impl<L: Tier> Isa for X86<L> {
         unsafe {
             _mm512_mask_storeu_epi8(bytes.as_mut_ptr().cast(), low_bits(bytes.len()), resize(reg))
         }
+    }
+
+    #[inline(always)]
+    unsafe fn raw_stream(self, reg: L::Reg, to: *mut L::Reg) {
+        // SAFETY: see the module docs, and the caller's promises.
+        unsafe {
+            match const { size_of::<L::Reg>() } {
+                16 => _mm_stream_si128(to.cast(), resize(reg)),
+                32 => _mm256_stream_si256(to.cast(), resize(reg)),
+                _ => _mm512_stream_si512(to.cast(), resize(reg)),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn raw_end_streaming(self) {
+        // SAFETY: every tier has SSE.
+        unsafe { _mm_sfence() }
     }
 
     #[inline(always)]

@@ -33,7 +33,12 @@ macro_rules! methods {
 
         #[inline(always)]
         fn raw_quad<const LANE: usize>(self, a: L::Reg) -> L::Reg {
-            lanewise::quad::<LANE, _>(a)
+            match LANE {
+                0 => by_width!(_mm_shuffle_epi32::<0x00>, _mm256_shuffle_epi32::<0x00>, _mm512_shuffle_epi32::<0x00>; a),
+                1 => by_width!(_mm_shuffle_epi32::<0x55>, _mm256_shuffle_epi32::<0x55>, _mm512_shuffle_epi32::<0x55>; a),
+                2 => by_width!(_mm_shuffle_epi32::<0xaa>, _mm256_shuffle_epi32::<0xaa>, _mm512_shuffle_epi32::<0xaa>; a),
+                _ => by_width!(_mm_shuffle_epi32::<0xff>, _mm256_shuffle_epi32::<0xff>, _mm512_shuffle_epi32::<0xff>; a),
+            }
         }
     };
 }

@@ -78,7 +78,12 @@ macro_rules! methods {
 
         #[inline(always)]
         fn raw_interleave<T: Lane>(self, a: L::Reg, b: L::Reg) -> [L::Reg; 2] {
-            // These work within each 128 bits.
+            let [low, high] = self.raw_interleave_in_blocks::<T>(a, b);
+            self.raw_interleave_blocks(low, high)
+        }
+
+        #[inline(always)]
+        fn raw_interleave_in_blocks<T: Lane>(self, a: L::Reg, b: L::Reg) -> [L::Reg; 2] {
             let low: L::Reg = match T::SIZE {
                 1 => by_width!(_mm_unpacklo_epi8, _mm256_unpacklo_epi8, _mm512_unpacklo_epi8; a, b),
                 2 => by_width!(_mm_unpacklo_epi16, _mm256_unpacklo_epi16, _mm512_unpacklo_epi16; a, b),
@@ -91,17 +96,39 @@ macro_rules! methods {
                 4 => by_width!(_mm_unpackhi_epi32, _mm256_unpackhi_epi32, _mm512_unpackhi_epi32; a, b),
                 _ => by_width!(_mm_unpackhi_epi64, _mm256_unpackhi_epi64, _mm512_unpackhi_epi64; a, b),
             };
+            [low, high]
+        }
+
+        #[inline(always)]
+        fn raw_interleave_blocks(self, a: L::Reg, b: L::Reg) -> [L::Reg; 2] {
             match Self::BYTES {
-                16 => [low, high],
+                16 => [a, b],
                 32 => [
-                    call!(_mm256_permute2x128_si256::<0x20>; low, high),
-                    call!(_mm256_permute2x128_si256::<0x31>; low, high),
+                    call!(_mm256_permute2x128_si256::<0x20>; a, b),
+                    call!(_mm256_permute2x128_si256::<0x31>; a, b),
                 ],
                 _ => [
-                    call!(_mm512_permutex2var_epi64; low, [0u64, 1, 8, 9, 2, 3, 10, 11], high),
-                    call!(_mm512_permutex2var_epi64; low, [4u64, 5, 12, 13, 6, 7, 14, 15], high),
+                    call!(_mm512_permutex2var_epi64; a, [0u64, 1, 8, 9, 2, 3, 10, 11], b),
+                    call!(_mm512_permutex2var_epi64; a, [4u64, 5, 12, 13, 6, 7, 14, 15], b),
                 ],
             }
+        }
+
+        #[inline(always)]
+        fn raw_deinterleave<T: Lane>(self, a: L::Reg, b: L::Reg) -> [L::Reg; 2] {
+            const EVEN: [u16; 32] = {
+                let (mut indices, mut lane) = ([0; 32], 0);
+                while lane < indices.len() {
+                    indices[lane] = 2 * lane as u16;
+                    lane += 1;
+                }
+                indices
+            };
+            if const { !L::AVX512 || T::SIZE != 2 } {
+                return self.deinterleave_by_interleaving::<T>(a, b);
+            }
+            let odd = self.raw_add::<u16>(resize(EVEN), self.raw_splat(1u16));
+            [call!(_mm512_permutex2var_epi16; a, EVEN, b), call!(_mm512_permutex2var_epi16; a, odd, b)]
         }
 
         #[inline(always)]
