@@ -1,5 +1,7 @@
 //! Where a convolution's taps fall.
 
+use core::ops::Range;
+
 use crate::{
     Axis, Error,
     window::{Padding, Side},
@@ -90,8 +92,23 @@ impl Geometry {
         })
     }
 
+    /// Whether these output pixels lie in one row.
+    #[inline(always)]
+    pub(super) fn are_in_a_row(&self, pixels: Range<usize>) -> bool {
+        pixels.start % self.across.outputs + pixels.len() <= self.across.outputs
+    }
+
+    /// Which of `count` columns lie in the image, from a window's left edge on.
+    #[inline(always)]
+    pub(super) fn columns_inside(&self, window: Window, count: usize) -> Range<usize> {
+        // Counted from the start of the padding, so that nothing wraps.
+        let Side { before, extent, .. } = self.across;
+        let left = window.left.wrapping_add(before);
+        before.saturating_sub(left).min(count)..(before + extent).saturating_sub(left).min(count)
+    }
+
     #[inline]
-    fn window(&self, index: usize) -> Window {
+    pub(super) fn window(&self, index: usize) -> Window {
         let (row, column) = (index / self.across.outputs, index % self.across.outputs);
         let (image, row) = (row / self.down.outputs, row % self.down.outputs);
         let (top, left) = (self.down.start(row), self.across.start(column));

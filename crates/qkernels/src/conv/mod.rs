@@ -30,9 +30,11 @@
 //! # Ok::<(), qkernels::Error>(())
 //! ```
 
+mod bands;
 mod depthwise;
 mod geometry;
 mod patches;
+mod run;
 mod taps;
 
 use core::marker::PhantomData;

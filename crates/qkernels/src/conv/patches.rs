@@ -2,9 +2,13 @@
 
 use core::ops::Range;
 
-use gi_intrinsics::{Cpu, Kernel, MAX_VECTOR_BYTES, Simd};
+use gi_intrinsics::{Cpu, Kernel, Simd};
 
-use super::geometry::{Distance, Geometry, Window};
+use super::{
+    bands::Bands,
+    geometry::{Geometry, Window},
+    run::{Patch, Run},
+};
 use crate::{
     linear::{
         layer::{Area, Layer, Sink},
@@ -27,21 +31,17 @@ impl Layer for Patches<'_> {
     }
 
     fn sum(&self, cpu: Cpu, area: Area, sink: &mut dyn Sink) {
-        let source = &mut Gathered { cpu, patches: self, rows: [[0; _]; _] };
+        let source = &mut Gathered { cpu, patches: self, rows: [[0; _]; _], bands: None };
         multiply(cpu, source, (self.operands.layout, self.operands.packed), area, sink);
     }
 }
-
-/// Room for a row's last vector to run over. See [`copy`].
-const SLACK: usize = if cfg!(target_arch = "x86_64") { MAX_VECTOR_BYTES } else { 0 };
-
-/// The inputs of one window, or a stretch of them.
-type Patch = [u8; DEPTH + SLACK];
 
 #[repr(C)]
 #[cfg_attr(not(target_os = "none"), repr(align(64)))]
 struct Gathered<'a> {
     rows: [Patch; ROWS],
+    /// Those of the present strip, if `rows` holds them in place of patches.
+    bands: Option<Bands>,
     cpu: Cpu,
     patches: &'a Patches<'a>,
 }
@@ -49,10 +49,20 @@ struct Gathered<'a> {
 impl Source for Gathered<'_> {
     fn rows(&mut self, rows: Range<usize>, group: usize, first: usize) -> Rows<'_> {
         let Self { cpu, patches, .. } = *self;
+        if cfg!(target_arch = "x86_64") {
+            if first == 0 {
+                let (Patches { operands, geometry }, room) =
+                    (patches, self.rows.as_flattened_mut());
+                self.bands = Bands::gather(cpu, *operands, geometry, rows.clone(), room);
+            }
+            if let Some(bands) = &mut self.bands {
+                return bands.next(self.rows.as_flattened());
+            }
+        }
         let inputs = first..patches.operands.layout.inputs.min(first + DEPTH);
         let (count, len) = (rows.len().min(ROWS), inputs.len());
-        let out = &mut self.rows[..count];
-        let flip = cpu.run(Gather { patches, first_pixel: rows.start, group, inputs, out });
+        let (first_pixel, out) = (rows.start, &mut self.rows);
+        let flip = cpu.run(Gather { patches, first_pixel, count, group, inputs, out });
         Rows { bytes: self.rows.as_flattened(), stride: size_of::<Patch>(), count, len, flip }
     }
 }
@@ -61,9 +71,10 @@ impl Source for Gathered<'_> {
 struct Gather<'a> {
     patches: &'a Patches<'a>,
     first_pixel: usize,
+    count: usize,
     group: usize,
     inputs: Range<usize>,
-    out: &'a mut [Patch],
+    out: &'a mut [Patch; ROWS],
 }
 
 impl Kernel for Gather<'_> {
@@ -79,11 +90,12 @@ impl Kernel for Gather<'_> {
         let x = &x[self.group * channels..];
         // VNNI can read unsigned inputs where they are.
         let flip = if const { is_x86::<S>() } { layout.flip ^ 0x80 } else { 0 };
-        let mut windows = [Window::default(); ROWS];
-        let windows = &mut windows[..out.len()];
-        for (to, from) in windows.iter_mut().zip(geometry.windows(self.first_pixel)) {
+        let mut all_windows = [Window::default(); ROWS];
+        let count = self.count.min(ROWS);
+        for (to, from) in all_windows[..count].iter_mut().zip(geometry.windows(self.first_pixel)) {
             *to = from;
         }
+        let windows = &all_windows[..count];
         // Most strips lie clear of the padding, and get a loop without the test for it.
         let are_inside =
             !is_plain::<S>() && windows.iter().all(|&window| geometry.contains_whole(window));
@@ -95,84 +107,32 @@ impl Kernel for Gather<'_> {
         while at < inputs.len() {
             let len = (taps * channels - skipped).min(inputs.len() - at);
             let start = [tap / width * down, tap % width * across];
-            let run = Run { start, taps, channels, skipped };
-            let offset = run.offset(geometry);
-            if are_inside {
-                for (window, patch) in windows.iter().zip(&mut *out) {
-                    let part = &mut patch[at..][..len + SLACK];
-                    copy(simd, &x[window.corner + offset..], len, flip, part);
+            let offset = geometry.offset(start).wrapping_add(skipped);
+            let run = Run { x, geometry, start, offset, taps, channels, skipped, at, len };
+            if const { is_x86::<S>() } {
+                run.copy_in_vectors(simd, &all_windows, flip, out);
+                if !are_inside {
+                    for (&window, patch) in windows.iter().zip(&mut *out) {
+                        if !run.is_inside(window) {
+                            run.copy_tap_by_tap(simd, window, layout.input_zero, flip, patch);
+                        }
+                    }
+                }
+            } else if are_inside {
+                for (&window, patch) in windows.iter().zip(&mut *out) {
+                    run.copy(window, patch);
                 }
             } else {
                 for (&window, patch) in windows.iter().zip(&mut *out) {
-                    let part = &mut patch[at..][..len + SLACK];
-                    if run.is_inside(geometry, window) {
-                        let place = window.corner.wrapping_add(offset);
-                        copy(simd, &x[place..], len, flip, part);
+                    if run.is_inside(window) {
+                        run.copy(window, patch);
                     } else {
-                        let part = &mut part[..len];
-                        part.fill(layout.input_zero);
-                        run.copy_inside(x, geometry, window, part);
-                        if flip != 0 {
-                            part.iter_mut().for_each(|byte| *byte ^= flip);
-                        }
+                        run.copy_with_padding(window, layout.input_zero, patch);
                     }
                 }
             }
             (at, tap, skipped) = (at + len, tap + taps, 0);
         }
         layout.flip ^ flip
-    }
-}
-
-/// Writes the first `len` of `x` to `out`, XOR `flip`. The last vector may run over.
-#[inline(always)]
-fn copy<S: Simd>(simd: S, x: &[u8], len: usize, flip: u8, out: &mut [u8]) {
-    if const { !is_x86::<S>() } {
-        return out[..len].copy_from_slice(&x[..len]);
-    }
-    let lanes = simd.lanes::<u8>();
-    simd.for_each_block(
-        (&x[..x.len().min(len.next_multiple_of(lanes))], out),
-        lanes,
-        #[inline(always)]
-        |_, (x, out)| (simd.load(x, 0) ^ simd.splat(flip)).store(out, 0),
-    );
-}
-
-/// Taps that follow each other in memory, less their first elements.
-struct Run {
-    start: Distance,
-    taps: usize,
-    /// Of one group.
-    channels: usize,
-    skipped: usize,
-}
-
-impl Run {
-    /// The elements from a window's corner to its first one.
-    #[inline(always)]
-    fn offset(&self, geometry: &Geometry) -> usize {
-        geometry.offset(self.start).wrapping_add(self.skipped)
-    }
-
-    #[inline(always)]
-    fn is_inside(&self, geometry: &Geometry, window: Window) -> bool {
-        let last = [self.start[0], self.start[1] + self.taps - 1];
-        geometry.contains(window, self.start) && geometry.contains(window, last)
-    }
-
-    /// Copies the taps that lie in the image to their places in `part`.
-    #[inline(never)]
-    fn copy_inside(&self, x: &[u8], geometry: &Geometry, window: Window, part: &mut [u8]) {
-        let is_inside =
-            |tap: &usize| geometry.contains(window, [self.start[0], self.start[1] + tap]);
-        let Some(first) = (0..self.taps).find(is_inside) else { return };
-        let last = (first..self.taps).rfind(is_inside).unwrap_or(first);
-        let from = (first * self.channels).max(self.skipped);
-        let to = ((last + 1) * self.channels).min(self.skipped + part.len());
-        if from < to {
-            let place = window.corner.wrapping_add(geometry.offset(self.start)).wrapping_add(from);
-            part[from - self.skipped..to - self.skipped].copy_from_slice(&x[place..][..to - from]);
-        }
     }
 }

@@ -1,6 +1,6 @@
 //! Three ways to multiply a vector of channels by the taps of a depthwise pass.
 
-use gi_intrinsics::{Simd, Vector};
+use gi_intrinsics::{MAX_VECTOR_BYTES, Simd, Vector};
 
 use crate::linear::layout::TAPS;
 
@@ -112,16 +112,43 @@ impl<S: Simd> Multiply<S> for Paired<S> {
     }
 }
 
-/// For x86 with VNNI: as [`Paired`], but inputs stay bytes, and weights of 0 hide the other channel.
+/// For x86 with VNNI. The taps are transposed, so that a 32-bit lane has four taps of one channel.
+///
+/// Vector `k` of a group then has channels `4k` to `4k + 3` of each 16, since x86 shuffles fastest
+/// within those.
 pub(super) struct Quads<S: Simd> {
-    weights: [[Vector<i8, S>; 4]; PAIRS],
+    weights: [Group<S>; GROUPS],
     /// Takes off what making the inputs unsigned adds.
     start: Totals<S>,
 }
 
+/// Four bytes for each channel.
+type Group<S> = [Vector<i8, S>; 4];
+
+/// Taps 0 to 3, taps 4 to 7, and the last.
+const GROUPS: usize = 3;
+
 /// An unsigned input is 128 more than its level, and 127 more than the negated inverse that an odd
-/// tap stands for. These are in the order of [`join_taps`].
-const EXCESS: u32 = u32::from_le_bytes([128, 128, 127, 127]);
+/// tap stands for.
+const EXCESS: [[u8; 4]; GROUPS] = [[128, 127, 128, 127], [128, 127, 128, 127], [128; 4]];
+
+/// The last tap has no others to join. A lane gets four channels of it, of which this keeps its own.
+const OWN_CHANNEL: [[u32; 4]; MAX_VECTOR_BYTES / 16] =
+    [[0xff, 0xff << 8, 0xff << 16, 0xff << 24]; _];
+
+#[inline(always)]
+fn into_groups<S: Simd>([a, b, c, d, e, f, g, h, last]: Taps<S>) -> [Group<S>; GROUPS] {
+    let last = [last.quad::<0>(), last.quad::<1>(), last.quad::<2>(), last.quad::<3>()];
+    [transpose([a, b, c, d]), transpose([e, f, g, h]), last]
+}
+
+#[inline(always)]
+fn transpose<S: Simd>([a, b, c, d]: [Vector<i8, S>; 4]) -> Group<S> {
+    let (first, second) = (a.interleave_in_blocks(b), c.interleave_in_blocks(d));
+    let low = first[0].cast::<u16>().interleave_in_blocks(second[0].cast());
+    let high = first[1].cast::<u16>().interleave_in_blocks(second[1].cast());
+    [low[0].cast(), low[1].cast(), high[0].cast(), high[1].cast()]
+}
 
 impl<S: Simd> Multiply<S> for Quads<S> {
     const EVEN_FLIP: u8 = 0x80;
@@ -130,29 +157,30 @@ impl<S: Simd> Multiply<S> for Quads<S> {
     #[inline(always)]
     fn new(taps: Taps<S>) -> Self {
         let simd = taps[0].simd();
-        let (mut weights, mut excess) = ([[simd.splat(0); 4]; PAIRS], [simd.splat(0); 4]);
-        for pair in 0..PAIRS {
-            let joined = join_taps(&taps, pair);
-            let first_channel: u32 = if 2 * pair + 1 < TAPS { 0x00ff_00ff } else { 0xff };
-            for k in 0..4 {
-                weights[pair][k] =
-                    (joined[k / 2] & simd.splat(first_channel << (k % 2 * 8))).cast();
-                excess[k] = excess[k].dot_quads(simd.splat(EXCESS).cast(), weights[pair][k]);
+        let (mut weights, mut start) = (into_groups(taps), [simd.splat(0); 4]);
+        for k in 0..4 {
+            weights[GROUPS - 1][k] &= simd.load(OWN_CHANNEL.as_flattened(), 0).cast();
+            let mut excess = simd.splat(0);
+            for group in 0..GROUPS {
+                let each = simd.splat(u32::from_le_bytes(EXCESS[group]));
+                excess = excess.dot_quads(each.cast(), weights[group][k]);
             }
+            start[k] = -excess;
         }
-        Self { weights, start: [-excess[0], -excess[1], -excess[2], -excess[3]] }
+        Self { weights, start }
     }
 
     #[inline(always)]
     fn add_products(&self, totals: Totals<S>, inputs: Taps<S>) -> Totals<S> {
-        let mut sums = self.start;
-        for pair in 0..PAIRS {
-            let joined = join_taps(&inputs, pair);
+        let (inputs, mut sums) = (into_groups(inputs), self.start);
+        for group in 0..GROUPS {
             for k in 0..4 {
-                sums[k] = sums[k].dot_quads(joined[k / 2].cast(), self.weights[pair][k]);
+                sums[k] = sums[k].dot_quads(inputs[group][k].cast(), self.weights[group][k]);
             }
         }
-        let [a, b, c, d] = in_order(sums);
+        let (even, odd) = (sums[0].interleave_blocks(sums[2]), sums[1].interleave_blocks(sums[3]));
+        let ([a, b], [c, d]) =
+            (even[0].interleave_blocks(odd[0]), even[1].interleave_blocks(odd[1]));
         [totals[0] + a, totals[1] + b, totals[2] + c, totals[3] + d]
     }
 }

@@ -149,6 +149,23 @@ fn any_window_with_any_groups() {
     }
 }
 
+/// On x86, these are read as bands wherever a strip lies within a row.
+#[test]
+fn wide_images_with_long_rows_of_taps() {
+    let mut rng = Rng::new(5);
+    for _ in 0..cases(24) {
+        let channels = rng.pick(&[32, 48, 112, 208]);
+        let mut shape = Shape::any(&mut rng, channels, 3, 1);
+        shape.image[2] += rng.int(0..=20) as usize;
+        // Some strips then lie wholly in the padding.
+        shape.pads[rng.pick(&[1, 3])] += rng.pick(&[0, 12]);
+        Layer::<i8>::any(&mut rng, shape).check();
+        let mut layer = Layer::<u8>::any(&mut rng, shape);
+        layer.zeros = rng.vec(shape.outputs, Rng::bits);
+        layer.check();
+    }
+}
+
 #[test]
 fn layers_that_are_cut_into_pieces() {
     let pointwise = Shape { size: [1; 2], pads: [0; 4], ..Shape::usual([2, 3, 3, 40], 36, 2) };
