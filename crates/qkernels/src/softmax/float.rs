@@ -1,6 +1,6 @@
 //! Softmax of floats.
 
-use gi_intrinsics::{Cpu, Simd, Vector};
+use gi_intrinsics::{Cpu, Simd, Vector, Widen};
 
 use super::{
     exp::{Exp, RATES},
@@ -11,7 +11,15 @@ use crate::{
     Error, Float,
     elementwise::quarters,
     error::{check_len, check_rows},
+    target::is_x86,
 };
+
+/// The first and the last row are not overlapped, so fewer rows gain nothing.
+const FEWEST_OVERLAPPED: usize = 4;
+
+/// The distances of prefetches, in elements.
+const READ_AHEAD: usize = 1024;
+const WRITE_AHEAD: usize = 512;
 
 /// `exp(beta·(x − max)) / Σ exp(beta·(x − max))` over each row, to within 10⁻⁷ + 10⁻⁵ of the result
 /// at any row length. The last bits differ between back ends.
@@ -104,51 +112,130 @@ impl<X: Source<f32>> LongRow<X> for Exp<5> {
     #[inline(always)]
     fn share<S: Simd>(self, _: S, _: usize) {}
 
-    /// The maximum may drop a NaN, but its weight is NaN, and so then is the sum.
     #[inline(always)]
     fn row<S: Simd>(self, simd: S, _: &(), x: X, ahead: usize, out: &mut [f32]) {
-        let block = simd.lanes::<u8>();
-        let nothing = simd.splat(f32::NEG_INFINITY);
-        let mut max = nothing;
-        simd.for_each_block(
-            x.of(out),
-            block,
-            #[inline(always)]
-            |_, x| {
-                let [a, b, c, d] = quarters!(simd, |at| simd.load_or(x, at, nothing));
-                max = max.max(a.max(b).max(c.max(d)));
-            },
-        );
-        let max = max.fold_lanes(Vector::max);
-
+        let max = maximum(simd, x.of(out));
         let mut sum = RowSum::new(simd);
         simd.for_each_block(
             &mut *out,
-            block,
+            simd.lanes::<u8>(),
             #[inline(always)]
             |start, out| {
                 let x = x.skip(start);
                 if ahead > 0 {
-                    for line in 0..block.div_ceil(16) {
-                        simd.prefetch(x.of(out), ahead + 16 * line);
-                        simd.prefetch(out, 512 + 16 * line);
-                    }
+                    prefetch(simd, x.of(out), ahead, out);
                 }
-                let weights = quarters!(simd, |at| {
-                    let weight = self.apply(simd.load_or(x.of(out), at, nothing) - max);
-                    weight.store(out, at);
-                    weight
-                });
-                sum.add(start, weights);
+                sum.add(start, self.weigh_block(x, max, out));
             },
         );
+        self.scale(self.factor(sum.total()), out);
+    }
 
-        let factor = self.factor(sum.total());
+    /// The exponentials leave the caches idle, and the other two passes the multipliers. So one
+    /// loop weighs a row, finds the maximum of the next, and scales the one before.
+    #[inline(always)]
+    fn overlapped_rows<S: Simd>(
+        self,
+        simd: S,
+        x: X,
+        row_len: usize,
+        is_far: bool,
+        out: &mut [f32],
+    ) -> usize {
+        let rows = out.len() / row_len;
+        if const { !is_x86::<S>() } || rows < FEWEST_OVERLAPPED {
+            return 0;
+        }
+        self.row(simd, &(), x, 0, &mut out[..row_len]);
+        let mut max = maximum(simd, x.skip(row_len).of(&out[row_len..][..row_len]));
+        // The first row is finished, and this leaves it as it is.
+        let mut factor = simd.splat(1.0);
+        for row in 1..rows - 1 {
+            let (before, rest) = out[(row - 1) * row_len..].split_at_mut(row_len);
+            let (this, next) = rest.split_at_mut(row_len);
+            let x = x.skip(row * row_len);
+            let next_x = x.skip(row_len);
+            let (mut sum, mut next_max) = (RowSum::new(simd), simd.splat(f32::NEG_INFINITY));
+            simd.for_each_block(
+                (before, this, next_x.of(&next[..row_len])),
+                simd.lanes::<u8>(),
+                #[inline(always)]
+                |start, (before, this, next)| {
+                    if is_far {
+                        prefetch(simd, next, READ_AHEAD, this);
+                    }
+                    next_max = next_max.max(block_maxima(simd, next));
+                    self.scale_block(factor, before);
+                    sum.add(start, self.weigh_block(x.skip(start), max, this));
+                },
+            );
+            (max, factor) = (next_max.fold_lanes(Vector::max), self.factor(sum.total()));
+        }
+        self.scale(factor, &mut out[(rows - 2) * row_len..][..row_len]);
+        rows - 1
+    }
+}
+
+impl Exp<5> {
+    /// Writes the weights of a block, and returns them.
+    #[inline(always)]
+    fn weigh_block<S: Simd>(
+        self,
+        x: impl Source<f32>,
+        max: Vector<f32, S>,
+        out: &mut [f32],
+    ) -> [Vector<f32, S>; 4] {
+        let simd = max.simd();
+        quarters!(simd, |at| {
+            let x = simd.load_or(x.of(out), at, simd.splat(f32::NEG_INFINITY));
+            let weight = self.apply(x - max);
+            weight.store(out, at);
+            weight
+        })
+    }
+
+    #[inline(always)]
+    fn scale<S: Simd>(self, factor: Vector<f32, S>, row: &mut [f32]) {
+        let simd = factor.simd();
         simd.for_each_block(
-            out,
-            block,
+            row,
+            simd.lanes::<u8>(),
             #[inline(always)]
-            |_, out| self.write(quarters!(simd, |at| simd.load(out, at)), [factor; 4], out),
+            |_, block| self.scale_block(factor, block),
         );
+    }
+
+    #[inline(always)]
+    fn scale_block<S: Simd>(self, factor: Vector<f32, S>, block: &mut [f32]) {
+        let simd = factor.simd();
+        self.write(quarters!(simd, |at| simd.load(block, at)), [factor; 4], block);
+    }
+}
+
+/// In every lane. It may drop a NaN, but that one's weight is NaN, and so then is the sum.
+#[inline(always)]
+fn maximum<S: Simd, T: Widen<f32>>(simd: S, row: &[T]) -> Vector<f32, S> {
+    let mut max = simd.splat(f32::NEG_INFINITY);
+    simd.for_each_block(
+        row,
+        simd.lanes::<u8>(),
+        #[inline(always)]
+        |_, block| max = max.max(block_maxima(simd, block)),
+    );
+    max.fold_lanes(Vector::max)
+}
+
+#[inline(always)]
+fn block_maxima<S: Simd, T: Widen<f32>>(simd: S, block: &[T]) -> Vector<f32, S> {
+    let [a, b, c, d] = quarters!(simd, |at| simd.load_or(block, at, simd.splat(f32::NEG_INFINITY)));
+    a.max(b).max(c.max(d))
+}
+
+/// Asks for the block of inputs that lies `ahead`, and for one of outputs.
+#[inline(always)]
+fn prefetch<S: Simd, T>(simd: S, x: &[T], ahead: usize, out: &[f32]) {
+    for line in 0..simd.lanes::<u8>().div_ceil(16) {
+        simd.prefetch(x, ahead + 16 * line);
+        simd.prefetch(out, WRITE_AHEAD + 16 * line);
     }
 }

@@ -49,6 +49,20 @@ pub(super) trait LongRow<X>: Form {
         ahead: usize,
         out: &mut [Self::Out],
     );
+
+    /// Does as many of the first rows as it has a faster way for, and returns their number. They
+    /// come out as from [`row`](Self::row).
+    #[inline(always)]
+    fn overlapped_rows<S: Simd>(
+        self,
+        _simd: S,
+        _x: X,
+        _row_len: usize,
+        _is_far: bool,
+        _out: &mut [Self::Out],
+    ) -> usize {
+        0
+    }
 }
 
 /// Where the input is: in a slice of its own, or in the output.

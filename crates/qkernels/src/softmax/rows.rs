@@ -50,7 +50,8 @@ impl<F: LongRow<X>, X: Source<F::Out>> Kernel for LongRows<'_, X, F> {
         // A small input is likely to be cached, and prefetching would only get in the way.
         let ahead = if out.len() >= GRAIN { row_len.max(1024) } else { 0 };
         let shared = form.share(simd, row_len);
-        for (row, out) in out.chunks_exact_mut(row_len).enumerate() {
+        let done = form.overlapped_rows(simd, x, row_len, ahead > 0, out);
+        for (row, out) in out.chunks_exact_mut(row_len).enumerate().skip(done) {
             form.row(simd, &shared, x.skip(row * row_len), ahead, out);
         }
     }
