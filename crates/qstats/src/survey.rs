@@ -1,6 +1,8 @@
 //! The pass over one slice, which gathers only the figures that its caller asks for.
 
-use gi_intrinsics::{Cpu, Kernel, Simd};
+use core::hint::black_box;
+
+use gi_intrinsics::{Backend, Cpu, Kernel, Simd};
 
 use crate::{
     Element, Error,
@@ -97,9 +99,17 @@ impl<T: Element, const WANT: u8> Kernel for Pass<'_, T, WANT> {
     fn run<S: Simd>(self, simd: S) -> Survey {
         let Self { x, bounds, origin } = self;
         let (zero, first) = (simd.splat(T::Key::default()), simd.splat(x[0].key()));
-        let (mut min, mut max, mut probes) = (first, first, [zero; 2]);
+        let (mut min, mut max, mut probes) = ([first; 2], [first; 2], [zero; 2]);
         let (mut sum, mut squares, mut counted) =
             (Sum::new(simd), Sum::new(simd), Tally::new(simd));
+        // Zen 5 widens on its adders, so sums go to the multipliers as far as squares leave those
+        // idle. The compiler would undo that if it knew the factor.
+        let multiplied_halves = match S::BACKEND {
+            Backend::Avx512 if WANT & SPREAD == SPREAD => 1,
+            Backend::Avx512 => 2,
+            _ => 0,
+        };
+        let one = simd.splat(if multiplied_halves > 0 { black_box(1.0) } else { 1.0 });
         for_each_window(
             simd,
             x,
@@ -113,7 +123,11 @@ impl<T: Element, const WANT: u8> Kernel for Pass<'_, T, WANT> {
                         } else {
                             simd.load_as(x, at)
                         };
-                        sum.0[2 * slot + half] += distance;
+                        if half < multiplied_halves {
+                            sum.add_product(2 * slot + half, distance, one);
+                        } else {
+                            sum.0[2 * slot + half] += distance;
+                        }
                         if const { WANT & SPREAD == SPREAD } {
                             squares.add_product(2 * slot + half, distance, distance);
                         }
@@ -125,9 +139,9 @@ impl<T: Element, const WANT: u8> Kernel for Pass<'_, T, WANT> {
                 }
                 if const { WANT & EXTREMES != 0 } {
                     let keys = simd.load_or(x, 0, first);
-                    min = min.min(keys);
+                    min[slot] = min[slot].min(keys);
                     if const { WANT & EXTREMES == EXTREMES } {
-                        max = max.max(keys);
+                        max[slot] = max[slot].max(keys);
                     }
                 }
                 if const { WANT & ZEROS != 0 } {
@@ -148,11 +162,11 @@ impl<T: Element, const WANT: u8> Kernel for Pass<'_, T, WANT> {
             survey.finite = !probes[0].unordered(probes[1]).any();
         }
         if const { WANT & EXTREMES != 0 } {
-            let min = min.fold_lanes(
+            let min = min[0].min(min[1]).fold_lanes(
                 #[inline(always)]
                 |a, b| a.min(b),
             );
-            let max = max.fold_lanes(
+            let max = max[0].max(max[1]).fold_lanes(
                 #[inline(always)]
                 |a, b| a.max(b),
             );

@@ -8,6 +8,9 @@ use crate::{Code, Error, error::check_len};
 /// The most products whose sum always fits `i32`.
 const SPAN: usize = 1 << 16;
 
+/// The distance of a prefetch, in bytes.
+const READ_AHEAD: usize = 4096;
+
 /// `Σ a·b`, exactly. `a` may be `i8` or `u8`.
 ///
 /// # Errors
@@ -49,8 +52,8 @@ impl<Q: Code> Kernel for Dot<'_, Q> {
                     for k in 0..4 {
                         let at = k * lanes;
                         if self.a.len() > SPAN {
-                            simd.prefetch(a, at + 2048);
-                            simd.prefetch(b, at + 2048);
+                            simd.prefetch(a, at + READ_AHEAD);
+                            simd.prefetch(b, at + READ_AHEAD);
                         }
                         if !is_signed {
                             sums[k] = sums[k].dot_quads(simd.load(a, at), simd.load(b, at));

@@ -18,10 +18,19 @@ impl<F: Widen<f32>, const SQUARE: bool> Reduction for FloatSum<F, SQUARE> {
     // A term meets at most 120 + 32 roundings in its lane and 8 outside it: 160·2⁻²⁴ < 1e-5.
     const SPAN: usize = 480;
     const EXACT: bool = false;
+    const DENSITY: usize = if SQUARE { 2 } else { 1 };
 
     #[inline(always)]
     fn term<S: Simd>(x: Vector<f32, S>) -> Vector<f32, S> {
         if SQUARE { x * x } else { x }
+    }
+
+    /// Every second square is added as it is made.
+    #[inline(always)]
+    fn load_dense<S: Simd>(simd: S, x: &[F]) -> Vector<f32, S> {
+        let first = Self::term(simd.load_as(x, 0));
+        let second = simd.load_as(x, simd.lanes::<f32>());
+        if SQUARE { second.mul_add(second, first) } else { first }
     }
 
     #[inline(always)]
