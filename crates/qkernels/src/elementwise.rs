@@ -1,11 +1,13 @@
 //! The loop that all elementwise kernels share: length checks, threads, dispatch and blocks.
 
+use bytemuck::Pod;
 use gi_intrinsics::{Backend, Cpu, Kernel, Simd, Slices};
 
 use crate::{
     Error,
     error::check_len,
-    target::{is_arm, is_plain},
+    streaming::{CAN_STREAM, is_worth_streaming, map_streaming},
+    target::is_plain,
 };
 
 /// The elements in one thread's part: tens of microseconds of work.
@@ -21,13 +23,16 @@ pub(crate) const fn has_byte_shuffle<S: Simd>() -> bool {
 
 /// An operation on blocks of as many elements as a vector has bytes: four vectors of 32-bit lanes.
 pub(crate) trait Elementwise<X>: Copy + Sync {
-    type Out: Send;
+    type Out: Pod + Send;
 
     /// Whether a block has so much arithmetic that the CPU stops reading ahead by itself.
     const IS_LONG: bool = false;
 
-    /// Whether a block is so short that Arm, with its narrow vectors, gains from four in each turn.
-    const IS_SHORT: bool = false;
+    /// Whether it has a faster way through [`four_blocks`](Self::four_blocks).
+    const HAS_FOURS: bool = false;
+
+    /// Whether it is light enough to wait for memory, so that a large output is worth streaming.
+    const STREAMS: bool = false;
 
     /// As [`Kernel::WANTS_LOOKUP`].
     const WANTS_LOOKUP: bool = false;
@@ -40,6 +45,9 @@ pub(crate) trait Elementwise<X>: Copy + Sync {
 
     /// `start` is the block's position in the slices of this dispatch.
     fn block<S: Simd>(&self, simd: S, start: usize, x: X, out: &mut [Self::Out]);
+
+    /// Four whole blocks.
+    fn four_blocks<S: Simd>(&self, _simd: S, _x: X, _out: &mut [Self::Out]) {}
 }
 
 /// One input slice, or two.
@@ -47,6 +55,8 @@ pub(crate) trait Inputs: Slices + Copy + Sync {
     type Element;
 
     fn common_len(self) -> Result<usize, Error>;
+    /// Of all the slices.
+    fn bytes(self) -> usize;
     fn part(self, start: usize, len: usize) -> Self;
     /// Asks for the block that lies [`READ_AHEAD`] bytes after this one.
     fn prefetch<S: Simd>(self, simd: S);
@@ -58,6 +68,11 @@ impl<T: Sync> Inputs for &[T] {
     #[inline]
     fn common_len(self) -> Result<usize, Error> {
         Ok(self.len())
+    }
+
+    #[inline]
+    fn bytes(self) -> usize {
+        size_of_val(self)
     }
 
     #[inline]
@@ -82,6 +97,11 @@ impl<T: Sync> Inputs for (&[T], &[T]) {
     }
 
     #[inline]
+    fn bytes(self) -> usize {
+        self.0.bytes() + self.1.bytes()
+    }
+
+    #[inline]
     fn part(self, start: usize, len: usize) -> Self {
         (self.0.part(start, len), self.1.part(start, len))
     }
@@ -102,8 +122,14 @@ pub(crate) fn map<X: Inputs, E: Elementwise<X>>(
     out: &mut [E::Out],
 ) -> Result<(), Error> {
     check_len(x.common_len()?, out.len())?;
+    let streams = E::STREAMS && is_worth_streaming(cpu, x.bytes(), out);
     cpu.for_each_part(out, GRAIN, |start, out| {
-        map_on_this_thread(cpu, x.part(start, out.len()), &op, out)
+        let x = x.part(start, out.len());
+        if const { CAN_STREAM && E::STREAMS } && streams {
+            map_streaming(cpu, x, &op, out);
+        } else {
+            map_on_this_thread(cpu, x, &op, out);
+        }
     });
     Ok(())
 }
@@ -142,22 +168,17 @@ impl<X: Inputs, E: Elementwise<X>> Kernel for Blocks<'_, X, E> {
         let prefetches = const { E::IS_LONG || size_of::<E::Out>() >= size_of::<X::Element>() }
             && out.len() >= GRAIN;
         let (lanes, mut done) = (simd.lanes::<u8>(), 0);
-        if const { E::IS_SHORT && is_arm::<S>() } {
+        if const { E::HAS_FOURS } {
             done = out.len() / (4 * lanes) * (4 * lanes);
             simd.for_each_block(
                 (x.part(0, done), &mut out[..done]),
                 4 * lanes,
                 #[inline(always)]
-                |start, (x, out)| {
-                    // Written out, since the compiler does not unroll a block that has a rare path.
-                    _ = quarters!(simd, |at| {
-                        op.block(
-                            simd,
-                            start + 4 * at,
-                            x.part(4 * at, lanes),
-                            &mut out[4 * at..][..lanes],
-                        )
-                    });
+                |_, (x, out)| {
+                    if prefetches {
+                        x.prefetch(simd);
+                    }
+                    op.four_blocks(simd, x, out);
                 },
             );
         }

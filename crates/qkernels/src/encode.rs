@@ -28,6 +28,12 @@ impl Encoder {
         }
     }
 
+    /// Whether the clamp is narrower than the type.
+    #[inline(always)]
+    pub(crate) fn clamps(self) -> bool {
+        (self.least, self.greatest) != (i8::MIN, i8::MAX)
+    }
+
     /// The byte of the code at this level, clamped.
     #[inline(always)]
     pub(crate) fn encode_one(self, level: i32) -> u8 {

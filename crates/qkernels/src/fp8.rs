@@ -135,6 +135,7 @@ struct Encode {
 impl<F: Float> Elementwise<&[F]> for Encode {
     type Out = u8;
 
+    const STREAMS: bool = true;
     const IS_LONG: bool = true;
 
     #[inline(always)]
@@ -174,6 +175,8 @@ struct Decode {
 
 impl Elementwise<&[u8]> for Decode {
     type Out = f32;
+
+    const STREAMS: bool = true;
 
     #[inline(always)]
     fn block<S: Simd>(&self, simd: S, _: usize, x: &[u8], out: &mut [f32]) {

@@ -52,6 +52,7 @@ pub mod reduce;
 mod rescale;
 mod resize;
 pub mod softmax;
+mod streaming;
 mod target;
 mod window;
 

@@ -25,6 +25,8 @@ struct ToF32;
 impl<F: Float> Elementwise<&[F]> for ToF32 {
     type Out = f32;
 
+    const STREAMS: bool = true;
+
     #[inline(always)]
     fn block<S: Simd>(&self, simd: S, _: usize, x: &[F], out: &mut [f32]) {
         for k in 0..4 {
@@ -49,6 +51,8 @@ struct FromF32<F>(PhantomData<F>);
 
 impl<F: Float> Elementwise<&[f32]> for FromF32<F> {
     type Out = F;
+
+    const STREAMS: bool = true;
 
     #[inline(always)]
     fn block<S: Simd>(&self, simd: S, _: usize, x: &[f32], out: &mut [F]) {
@@ -127,6 +131,8 @@ struct AddPlain<O>(PhantomData<O>);
 
 impl<T: Addend<O>, O: Lane> Elementwise<(&[T], &[T])> for AddPlain<O> {
     type Out = O;
+
+    const STREAMS: bool = true;
 
     #[inline(always)]
     fn block<S: Simd>(&self, simd: S, _: usize, (a, b): (&[T], &[T]), out: &mut [O]) {

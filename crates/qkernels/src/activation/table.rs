@@ -118,6 +118,7 @@ struct Lookup([u8; 256]);
 impl Elementwise<&[u8]> for Lookup {
     type Out = u8;
 
+    const STREAMS: bool = true;
     const WANTS_LOOKUP: bool = true;
 
     #[inline(always)]

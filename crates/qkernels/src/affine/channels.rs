@@ -2,6 +2,7 @@
 
 use core::ops::Range;
 
+use bytemuck::Pod;
 use gi_intrinsics::{Cpu, Simd, Vector};
 
 use crate::{
@@ -31,8 +32,6 @@ pub(super) struct Channel {
 pub(super) trait Constants: Copy {
     /// Word `index` for the elements from `at` on.
     fn word<S: Simd>(self, simd: S, index: usize, at: usize) -> Vector<i32, S>;
-    /// False if the clamp is known to be the whole type.
-    fn clamps(self) -> bool;
     /// The least and greatest level for the whole block.
     fn clamp<S: Simd>(self, simd: S) -> [Vector<i8, S>; 2];
 }
@@ -50,13 +49,16 @@ pub(super) fn narrow_word<S: Simd>(
 
 /// An [`Elementwise`] operation whose constants may vary by channel.
 pub(super) trait PerChannel<T>: Copy + Sync {
-    type Out: Send;
+    type Out: Pod + Send;
 
     /// As [`Elementwise::IS_LONG`].
     const IS_LONG: bool = false;
 
-    /// As [`Elementwise::IS_SHORT`].
-    const IS_SHORT: bool = false;
+    /// As [`Elementwise::HAS_FOURS`].
+    const HAS_FOURS: bool = false;
+
+    /// As [`Elementwise::STREAMS`].
+    const STREAMS: bool = false;
 
     /// Whether it has a [`plain`](Self::plain) loop for the scalar back end.
     const HAS_PLAIN: bool = false;
@@ -65,6 +67,9 @@ pub(super) trait PerChannel<T>: Copy + Sync {
     fn plain(self, _channel: Channel, _x: &[T], _out: &mut [Self::Out]) {}
 
     fn block<S: Simd>(self, simd: S, constants: impl Constants, x: &[T], out: &mut [Self::Out]);
+
+    /// Four whole blocks of one channel.
+    fn four_blocks<S: Simd>(self, _simd: S, _channel: Channel, _x: &[T], _out: &mut [Self::Out]) {}
 }
 
 #[inline]
@@ -147,11 +152,6 @@ impl Constants for Channel {
     }
 
     #[inline(always)]
-    fn clamps(self) -> bool {
-        (self.encoder.least, self.encoder.greatest) != (i8::MIN, i8::MAX)
-    }
-
-    #[inline(always)]
     fn clamp<S: Simd>(self, simd: S) -> [Vector<i8, S>; 2] {
         [simd.splat(self.encoder.least), simd.splat(self.encoder.greatest)]
     }
@@ -161,7 +161,8 @@ impl<T, K: PerChannel<T>> Elementwise<&[T]> for (K, Channel) {
     type Out = K::Out;
 
     const IS_LONG: bool = K::IS_LONG;
-    const IS_SHORT: bool = K::IS_SHORT;
+    const HAS_FOURS: bool = K::HAS_FOURS;
+    const STREAMS: bool = K::STREAMS;
     const HAS_PLAIN: bool = K::HAS_PLAIN;
 
     #[inline(always)]
@@ -172,6 +173,11 @@ impl<T, K: PerChannel<T>> Elementwise<&[T]> for (K, Channel) {
     #[inline(always)]
     fn block<S: Simd>(&self, simd: S, _: usize, x: &[T], out: &mut [K::Out]) {
         self.0.block(simd, self.1, x, out);
+    }
+
+    #[inline(always)]
+    fn four_blocks<S: Simd>(&self, simd: S, x: &[T], out: &mut [K::Out]) {
+        self.0.four_blocks(simd, self.1, x, out);
     }
 }
 
@@ -204,11 +210,6 @@ impl Constants for (&Tile, usize) {
     #[inline(always)]
     fn word<S: Simd>(self, simd: S, index: usize, at: usize) -> Vector<i32, S> {
         simd.load(&self.0.words[index], self.1 + at)
-    }
-
-    #[inline(always)]
-    fn clamps(self) -> bool {
-        true
     }
 
     #[inline(always)]

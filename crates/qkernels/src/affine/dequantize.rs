@@ -54,6 +54,7 @@ struct Dequantize;
 impl<Q: Integer> PerChannel<Q> for Dequantize {
     type Out = f32;
 
+    const STREAMS: bool = true;
     const HAS_PLAIN: bool = true;
 
     #[inline(always)]

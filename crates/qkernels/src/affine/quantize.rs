@@ -3,7 +3,7 @@
 use core::marker::PhantomData;
 
 use bytemuck::must_cast;
-use gi_intrinsics::{Cpu, Simd, Vector};
+use gi_intrinsics::{Backend, Cpu, Simd, Vector};
 
 use super::channels::{Channel, Constants, PerChannel, map_per_axis, map_per_tensor};
 use crate::{
@@ -102,8 +102,9 @@ struct Quantize<Q>(PhantomData<Q>);
 impl<F: Float, Q: Code> PerChannel<F> for Quantize<Q> {
     type Out = Q;
 
+    const STREAMS: bool = true;
     const IS_LONG: bool = cfg!(target_arch = "x86_64");
-    const IS_SHORT: bool = true;
+    const HAS_FOURS: bool = true;
     const HAS_PLAIN: bool = true;
 
     #[inline(always)]
@@ -117,49 +118,115 @@ impl<F: Float, Q: Code> PerChannel<F> for Quantize<Q> {
         }
     }
 
-    /// Estimates `(code + ½)·65536 + MARGIN`. Its integer part is the code, unless its fraction is
-    /// under twice the margin. NaN converts to a fraction of 0, and overflow does so or saturates.
     #[inline(always)]
     fn block<S: Simd>(self, simd: S, constants: impl Constants, x: &[F], out: &mut [Q]) {
-        let [a, b, c, d] = quarters!(simd, |at| {
-            let (gain, offset) = (constants.word(simd, GAIN, at), constants.word(simd, OFFSET, at));
-            let estimate = simd.load_as::<f32, F>(x, at).mul_add(gain.cast(), offset.cast());
-            if S::SATURATES { estimate.round_to_i32_saturating() } else { estimate.round_to_i32() }
-        });
-        let is_near_tie = if const { is_arm::<S>() } {
-            let [low_fractions, low] = a.cast::<u16>().deinterleave(b.cast());
-            let [high_fractions, high] = c.cast::<u16>().deinterleave(d.cast());
-            write(Q::saturate_halves([low.cast(), high.cast()]), constants, out);
-            low_fractions.min(high_fractions).lt(simd.splat(2 * u16::from(MARGIN))).any()
-        } else {
-            write(Q::saturate([a >> 16, b >> 16, c >> 16, d >> 16]), constants, out);
-            let least = a.cast::<u16>().min(b.cast()).min(c.cast::<u16>().min(d.cast()));
-            let high_bits = least.cast() & simd.splat(0x1_0000 - 2 * u32::from(MARGIN));
-            high_bits.eq(simd.splat(0)).any()
-        };
-        if is_near_tie {
+        let Estimate { codes, fractions } = estimate(simd, constants, x);
+        clamp(codes, constants).store(out, 0);
+        if is_near_tie(fractions) {
             rarely();
-            let codes = quarters!(simd, |at| divide(simd.load_as(x, at), constants, at));
-            write(Q::saturate(codes), constants, out);
+            write_quotients(simd, constants, x, out);
         }
+    }
+
+    /// They share one test for ties, and one for the clamp.
+    #[inline(always)]
+    fn four_blocks<S: Simd>(self, simd: S, channel: Channel, x: &[F], out: &mut [Q]) {
+        let lanes = simd.lanes::<u8>();
+        let fractions = if channel.encoder.clamps() {
+            write_estimates::<F, Q, S, true>(simd, channel, x, out)
+        } else {
+            write_estimates::<F, Q, S, false>(simd, channel, x, out)
+        };
+        if is_near_tie(fractions) {
+            rarely();
+            for at in [0, lanes, 2 * lanes, 3 * lanes] {
+                write_quotients(simd, channel, &x[at..][..lanes], &mut out[at..][..lanes]);
+            }
+        }
+    }
+}
+
+/// Writes the estimates of four blocks, and returns their least fractions.
+#[inline(always)]
+fn write_estimates<F: Float, Q: Code, S: Simd, const CLAMPS: bool>(
+    simd: S,
+    channel: Channel,
+    x: &[F],
+    out: &mut [Q],
+) -> Vector<u16, S> {
+    // Written out, with each quarter of a block standing for a whole one.
+    let [a, b, c, d] = quarters!(simd, |at| {
+        let Estimate { codes, fractions } = estimate(simd, channel, &x[4 * at..]);
+        if CLAMPS { clamp(codes, channel) } else { codes }.store(out, 4 * at);
+        fractions
+    });
+    a.min(b).min(c.min(d))
+}
+
+/// The codes of a block, unless it [`is_near_tie`].
+struct Estimate<Q: Code, S: Simd> {
+    codes: Vector<Q, S>,
+    /// The least fractions of the estimates: in all lanes on Arm, and elsewhere in the even ones.
+    fractions: Vector<u16, S>,
+}
+
+/// Estimates `(code + ½)·65536 + MARGIN`. Its integer part is the code, unless its fraction is
+/// under twice the margin. NaN converts to a fraction of 0, and overflow does so or saturates.
+#[inline(always)]
+fn estimate<F: Float, Q: Code, S: Simd>(
+    simd: S,
+    constants: impl Constants,
+    x: &[F],
+) -> Estimate<Q, S> {
+    let [a, b, c, d] = quarters!(simd, |at| {
+        let (gain, offset) = (constants.word(simd, GAIN, at), constants.word(simd, OFFSET, at));
+        let estimate = simd.load_as::<f32, F>(x, at).mul_add(gain.cast(), offset.cast());
+        if S::SATURATES { estimate.round_to_i32_saturating() } else { estimate.round_to_i32() }
+    });
+    let words = [a.cast::<u16>(), b.cast(), c.cast(), d.cast()];
+    let least_words = words[0].min(words[1]).min(words[2].min(words[3]));
+    if const { !is_arm::<S>() && !matches!(S::BACKEND, Backend::Avx512) } {
+        let codes = Q::saturate([a >> 16, b >> 16, c >> 16, d >> 16]);
+        return Estimate { codes, fractions: least_words };
+    }
+    let [low_fractions, low] = words[0].deinterleave(words[1]);
+    let [high_fractions, high] = words[2].deinterleave(words[3]);
+    Estimate {
+        codes: Q::saturate_halves([low.cast(), high.cast()]),
+        fractions: if is_arm::<S>() { low_fractions.min(high_fractions) } else { least_words },
     }
 }
 
 #[inline(always)]
-fn write<Q: Code, S: Simd>(mut codes: Vector<Q, S>, constants: impl Constants, out: &mut [Q]) {
-    let simd = codes.simd();
-    if constants.clamps() {
-        if const { is_arm::<S>() } {
-            // Or the compiler would always clamp, and then select.
-            core::hint::black_box(());
-        }
-        let ([least, greatest], flip) = (constants.clamp(simd), simd.splat(Q::FLIP).cast());
-        codes = codes.max(least.cast() ^ flip).min(greatest.cast() ^ flip);
+fn is_near_tie<S: Simd>(fractions: Vector<u16, S>) -> bool {
+    let simd = fractions.simd();
+    if const { is_arm::<S>() } {
+        fractions.lt(simd.splat(2 * u16::from(MARGIN))).any()
+    } else {
+        let high_bits = fractions.cast() & simd.splat(0x1_0000 - 2 * u32::from(MARGIN));
+        high_bits.eq(simd.splat(0)).any()
     }
-    codes.store(out, 0);
 }
 
-/// The codes by their definition.
+#[inline(always)]
+fn clamp<Q: Code, S: Simd>(codes: Vector<Q, S>, constants: impl Constants) -> Vector<Q, S> {
+    let simd = codes.simd();
+    let ([least, greatest], flip) = (constants.clamp(simd), simd.splat(Q::FLIP).cast());
+    codes.max(least.cast() ^ flip).min(greatest.cast() ^ flip)
+}
+
+/// Writes a block of codes by their definition.
+#[inline(always)]
+fn write_quotients<F: Float, Q: Code, S: Simd>(
+    simd: S,
+    constants: impl Constants,
+    x: &[F],
+    out: &mut [Q],
+) {
+    let codes = quarters!(simd, |at| divide(simd.load_as(x, at), constants, at));
+    clamp(Q::saturate(codes), constants).store(out, 0);
+}
+
 #[inline(always)]
 fn divide<S: Simd>(x: Vector<f32, S>, constants: impl Constants, at: usize) -> Vector<i32, S> {
     let simd = x.simd();

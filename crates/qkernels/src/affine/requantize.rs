@@ -162,6 +162,7 @@ struct Requantize {
 impl Elementwise<&[u8]> for Requantize {
     type Out = u8;
 
+    const STREAMS: bool = true;
     const WANTS_LOOKUP: bool = true;
 
     #[inline(always)]

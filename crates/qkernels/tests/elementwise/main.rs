@@ -9,6 +9,7 @@ mod plain;
 mod quantize;
 mod ranged;
 mod requantize;
+mod streaming;
 #[cfg(feature = "rayon")]
 mod threads;
 

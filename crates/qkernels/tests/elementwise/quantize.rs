@@ -37,17 +37,24 @@ fn near_tie(rng: &mut Rng, scale: f32) -> f32 {
     f32::from_bits(tie.to_bits().wrapping_add_signed(rng.int(-reach..=reach)))
 }
 
-/// One hard value in each widest block, so that nothing else sends the block to the exact path.
+/// One hard value in each four widest blocks, so that nothing else sends them to the exact path.
 #[test]
 fn lone_values_next_to_ties() {
     fn check_type<Q: Code>(rng: &mut Rng) {
         let params = any_rounding::<Q>(rng);
-        let mut x = vec![0.0; 64 * 300];
-        for block in x.chunks_mut(64) {
+        let mut x = vec![0.0; 256 * 150];
+        for blocks in x.chunks_mut(256) {
             let hard = [near_tie(rng, params.scale()), near_tie(rng, params.scale()), rng.bits()];
-            block[rng.int(0..=63) as usize] = rng.pick(&hard);
+            blocks[rng.int(0..=255) as usize] = rng.pick(&hard);
         }
         check(&x, params);
+        // Calls this short go block by block.
+        let in_pieces = |cpu, x: &[f32], out: &mut [Q]| {
+            for (x, out) in x.chunks(64).zip(out.chunks_mut(64)) {
+                quantize(cpu, x, params, out).unwrap();
+            }
+        };
+        check_values(&x, in_pieces, |x| reference(x, params));
     }
     let mut rng = Rng::new(1);
     for _ in 0..cases(100) {
