@@ -1,6 +1,6 @@
 //! Elementwise kernels that involve no scale.
 
-use core::marker::PhantomData;
+use core::{hint::black_box, marker::PhantomData};
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use gi_intrinsics::{Backend, Cpu, Lane, MAX_VECTOR_BYTES, Simd, Vector, Widen, bf16, f16};
@@ -57,13 +57,15 @@ impl<F: Float> Elementwise<&[f32]> for FromF32<F> {
     #[inline(always)]
     fn block<S: Simd>(&self, simd: S, _: usize, x: &[f32], out: &mut [F]) {
         let lanes = simd.lanes::<f32>();
-        if const { matches!(S::BACKEND, Backend::Avx512) && size_of::<F>() == 2 } {
-            // Two results are joined first: a whole cache line is faster to store than its halves.
+        if const { matches!(S::BACKEND, Backend::Avx2 | Backend::Avx512) && size_of::<F>() == 2 } {
+            // Two results are joined first: a whole vector is faster to store than its halves.
             let mut line = [F::zeroed(); MAX_VECTOR_BYTES / 2];
+            // Without a step that it cannot see through, the compiler splits them again.
+            let zero = simd.splat(black_box(0u32)).cast();
             for at in [0, 2 * lanes] {
                 simd.load(x, at).store_as(&mut line, 0);
                 simd.load(x, at + lanes).store_as(&mut line, lanes);
-                simd.load::<u16>(cast_slice(&line), 0).store(cast_slice_mut(out), at);
+                (simd.load::<u16>(cast_slice(&line), 0) ^ zero).store(cast_slice_mut(out), at);
             }
         } else {
             for k in 0..4 {

@@ -68,7 +68,7 @@ impl<X: Inputs, E: Elementwise<X>> Kernel for StreamedBlocks<'_, X, E> {
             |index| {
                 let start = index * MAX_VECTOR_BYTES;
                 let x = self.x.part(start, MAX_VECTOR_BYTES);
-                if E::IS_LONG {
+                if const { E::IS_LONG || size_of::<E::Out>() < size_of::<X::Element>() } {
                     x.prefetch(simd);
                 }
                 let mut out = [E::Out::zeroed(); MAX_VECTOR_BYTES];

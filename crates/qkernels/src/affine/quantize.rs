@@ -137,30 +137,33 @@ impl<F: Float, Q: Code> PerChannel<F> for Quantize<Q> {
         } else {
             write_estimates::<F, Q, S, false>(simd, channel, x, out)
         };
-        if is_near_tie(fractions) {
+        let [a, b, c, d] = fractions;
+        if is_near_tie(a.min(b).min(c.min(d))) {
             rarely();
-            for at in [0, lanes, 2 * lanes, 3 * lanes] {
-                write_quotients(simd, channel, &x[at..][..lanes], &mut out[at..][..lanes]);
+            for block in 0..4 {
+                if is_near_tie(fractions[block]) {
+                    let at = block * lanes;
+                    write_quotients(simd, channel, &x[at..][..lanes], &mut out[at..][..lanes]);
+                }
             }
         }
     }
 }
 
-/// Writes the estimates of four blocks, and returns their least fractions.
+/// Writes the estimates of four blocks, and returns the least fractions of each.
 #[inline(always)]
 fn write_estimates<F: Float, Q: Code, S: Simd, const CLAMPS: bool>(
     simd: S,
     channel: Channel,
     x: &[F],
     out: &mut [Q],
-) -> Vector<u16, S> {
+) -> [Vector<u16, S>; 4] {
     // Written out, with each quarter of a block standing for a whole one.
-    let [a, b, c, d] = quarters!(simd, |at| {
+    quarters!(simd, |at| {
         let Estimate { codes, fractions } = estimate(simd, channel, &x[4 * at..]);
         if CLAMPS { clamp(codes, channel) } else { codes }.store(out, 4 * at);
         fractions
-    });
-    a.min(b).min(c.min(d))
+    })
 }
 
 /// The codes of a block, unless it [`is_near_tie`].

@@ -107,7 +107,11 @@ impl Kernel for CopyBands<'_> {
                     (x, &mut band[start..][..whole]),
                     lanes,
                     #[inline(always)]
-                    |_, (x, out)| (simd.load(x, 0) ^ flip).store(out, 0),
+                    |_, (x, out)| {
+                        // The next strip's band.
+                        simd.prefetch(x, whole);
+                        (simd.load(x, 0) ^ flip).store(out, 0);
+                    },
                 );
                 at = end;
             }

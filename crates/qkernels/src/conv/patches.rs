@@ -31,7 +31,11 @@ impl Layer for Patches<'_> {
     }
 
     fn sum(&self, cpu: Cpu, area: Area, sink: &mut dyn Sink) {
-        let source = &mut Gathered { cpu, patches: self, rows: [[0; _]; _], bands: None };
+        let gathered = &mut Gathered { cpu, patches: self, rows: [[0; _]; _] };
+        let source: &mut dyn Source = match cfg!(target_arch = "x86_64") {
+            true => &mut BandsFirst { gathered, bands: None },
+            false => gathered,
+        };
         multiply(cpu, source, (self.operands.layout, self.operands.packed), area, sink);
     }
 }
@@ -40,8 +44,6 @@ impl Layer for Patches<'_> {
 #[cfg_attr(not(target_os = "none"), repr(align(64)))]
 struct Gathered<'a> {
     rows: [Patch; ROWS],
-    /// Those of the present strip, if `rows` holds them in place of patches.
-    bands: Option<Bands>,
     cpu: Cpu,
     patches: &'a Patches<'a>,
 }
@@ -49,21 +51,33 @@ struct Gathered<'a> {
 impl Source for Gathered<'_> {
     fn rows(&mut self, rows: Range<usize>, group: usize, first: usize) -> Rows<'_> {
         let Self { cpu, patches, .. } = *self;
-        if cfg!(target_arch = "x86_64") {
-            if first == 0 {
-                let (Patches { operands, geometry }, room) =
-                    (patches, self.rows.as_flattened_mut());
-                self.bands = Bands::gather(cpu, *operands, geometry, rows.clone(), room);
-            }
-            if let Some(bands) = &mut self.bands {
-                return bands.next(self.rows.as_flattened());
-            }
-        }
         let inputs = first..patches.operands.layout.inputs.min(first + DEPTH);
         let (count, len) = (rows.len().min(ROWS), inputs.len());
         let (first_pixel, out) = (rows.start, &mut self.rows);
         let flip = cpu.run(Gather { patches, first_pixel, count, group, inputs, out });
         Rows { bytes: self.rows.as_flattened(), stride: size_of::<Patch>(), count, len, flip }
+    }
+}
+
+/// Gathers patches only for the strips that have no bands.
+struct BandsFirst<'a, 'b> {
+    gathered: &'b mut Gathered<'a>,
+    /// Those of the present strip, which take the room of the patches.
+    bands: Option<Bands>,
+}
+
+impl Source for BandsFirst<'_, '_> {
+    fn rows(&mut self, rows: Range<usize>, group: usize, first: usize) -> Rows<'_> {
+        if first == 0 {
+            let Gathered { cpu, patches, rows: room } = self.gathered;
+            let room = room.as_flattened_mut();
+            self.bands =
+                Bands::gather(*cpu, patches.operands, patches.geometry, rows.clone(), room);
+        }
+        match &mut self.bands {
+            Some(bands) => bands.next(self.gathered.rows.as_flattened()),
+            None => self.gathered.rows(rows, group, first),
+        }
     }
 }
 

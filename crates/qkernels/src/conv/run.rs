@@ -13,7 +13,6 @@ const SLACK: usize = if cfg!(target_arch = "x86_64") { MAX_VECTOR_BYTES } else {
 pub(super) type Patch = [u8; DEPTH + SLACK];
 
 /// `len` elements of some taps, after the `skipped` ones.
-#[derive(Clone, Copy)]
 pub(super) struct Run<'a> {
     /// The images, from the first channel of a group on.
     pub(super) x: &'a [u8],
@@ -56,8 +55,8 @@ impl Run<'_> {
     }
 
     /// For any window: taps outside the image get `zero`.
-    #[inline(never)]
-    pub(super) fn copy_with_padding(self, window: Window, zero: u8, patch: &mut Patch) {
+    #[inline(always)]
+    pub(super) fn copy_with_padding(&self, window: Window, zero: u8, patch: &mut Patch) {
         let part = &mut patch[self.at..][..self.len];
         part.fill(zero);
         let is_inside = |tap: &usize| self.has_tap(window, *tap);

@@ -23,7 +23,8 @@ macro_rules! methods {
             }
             // One product fits 16 bits.
             let even_a = self.raw_logic::<{ Logic::AND }>(a, self.raw_splat(0xffu16));
-            let even = self.raw_mul::<i16>(even_a, self.raw_shr::<i16>(self.raw_shl::<i16>(b, 8), 8));
+            let even_b = self.raw_shr::<i16>(self.raw_shl::<i16>(b, 8), 8);
+            let even = self.raw_mul::<i16>(even_a, even_b);
             let odd = self.raw_mul::<i16>(self.raw_shr::<u16>(a, 8), self.raw_shr::<i16>(b, 8));
             let sums: Reg = call!(vpadalq_s16; sums, even);
             call!(vpadalq_s16; sums, odd)
@@ -72,8 +73,8 @@ macro_rules! methods {
         #[inline(always)]
         fn raw_mul_fixed_point(self, a: Reg, mantissa: Reg, shift: Reg) -> Reg {
             let product: Reg = call!(vqrdmulhq_s32; a, mantissa);
-            // The rounding shift sends ties up, so what is negative and will be shifted loses 1 first.
-            // It cannot wrap: with a mantissa below 1, no product is the least integer.
+            // The rounding shift sends ties up, so what is negative and will be shifted loses 1
+            // first. It cannot wrap: with a mantissa below 1, no product is the least integer.
             let count = self.raw_sub::<i32>(resize(0u8), shift);
             let nudged: Reg =
                 call!(vsraq_n_s32::<31>; product, self.raw_logic::<{ Logic::AND }>(product, count));

@@ -14,7 +14,8 @@ macro_rules! methods {
 
         #[inline(always)]
         fn raw_lookup(self, indices: Reg, table: [u8; 16]) -> Reg {
-            call!(vqtbl1q_u8; table, self.raw_logic::<{ Logic::AND }>(indices, self.raw_splat(0x8fu8)))
+            let indices = self.raw_logic::<{ Logic::AND }>(indices, self.raw_splat(0x8fu8));
+            call!(vqtbl1q_u8; table, indices)
         }
 
         #[inline(always)]
