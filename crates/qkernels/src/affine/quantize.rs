@@ -132,16 +132,17 @@ impl<F: Float, Q: Code> PerChannel<F> for Quantize<Q> {
     #[inline(always)]
     fn four_blocks<S: Simd>(self, simd: S, channel: Channel, x: &[F], out: &mut [Q]) {
         let lanes = simd.lanes::<u8>();
-        let fractions = if channel.encoder.clamps() {
+        let [a, b, c, d] = if channel.encoder.clamps() {
             write_estimates::<F, Q, S, true>(simd, channel, x, out)
         } else {
             write_estimates::<F, Q, S, false>(simd, channel, x, out)
         };
-        let [a, b, c, d] = fractions;
         if is_near_tie(a.min(b).min(c.min(d))) {
             rarely();
+            // Tested before the loop, which would keep the vectors in memory.
+            let are_near = [is_near_tie(a), is_near_tie(b), is_near_tie(c), is_near_tie(d)];
             for block in 0..4 {
-                if is_near_tie(fractions[block]) {
+                if are_near[block] {
                     let at = block * lanes;
                     write_quotients(simd, channel, &x[at..][..lanes], &mut out[at..][..lanes]);
                 }
