@@ -1,12 +1,12 @@
 //! The loop that all elementwise kernels share: length checks, threads, dispatch and blocks.
 
-use bytemuck::Pod;
-use gi_intrinsics::{Backend, Cpu, Kernel, Simd, Slices};
+use bytemuck::{Pod, Zeroable};
+use gi_intrinsics::{Backend, Cpu, Kernel, MAX_VECTOR_BYTES, Simd, Slices};
 
 use crate::{
     Error,
     error::check_len,
-    streaming::{CAN_STREAM, is_worth_streaming, map_streaming},
+    streaming::{CAN_STREAM, can_stream, is_worth_streaming},
     target::is_plain,
 };
 
@@ -192,6 +192,55 @@ impl<X: Inputs, E: Elementwise<X>> Kernel for Blocks<'_, X, E> {
                     x.prefetch(simd);
                 }
                 op.block(simd, done + start, x, out)
+            },
+        );
+    }
+}
+
+/// As [`map_on_this_thread`], with the whole cache lines of `out` written past the caches.
+#[inline(never)]
+fn map_streaming<X: Inputs, E: Elementwise<X>>(cpu: Cpu, x: X, op: &E, out: &mut [E::Out]) {
+    let start = out.as_ptr().align_offset(MAX_VECTOR_BYTES).min(out.len());
+    let (head, rest) = out.split_at_mut(start);
+    let (blocks, tail) = rest.as_chunks_mut();
+    let len = blocks.as_flattened().len();
+    map_on_this_thread(cpu, x.part(0, start), op, head);
+    cpu.run(StreamedBlocks { x: x.part(start, len), op, out: blocks });
+    map_on_this_thread(cpu, x.part(start + len, tail.len()), op, tail);
+}
+
+struct StreamedBlocks<'a, X, E: Elementwise<X>> {
+    x: X,
+    op: &'a E,
+    out: &'a mut [[E::Out; MAX_VECTOR_BYTES]],
+}
+
+impl<X: Inputs, E: Elementwise<X>> Kernel for StreamedBlocks<'_, X, E> {
+    type Output = ();
+
+    const WANTS_LOOKUP: bool = E::WANTS_LOOKUP;
+
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) {
+        if const { !can_stream::<S>() } {
+            unreachable!("no other back end gains from streaming");
+        }
+        let (op, lanes) = (*self.op, simd.lanes::<u8>());
+        simd.stream(
+            self.out,
+            #[inline(always)]
+            |index| {
+                let start = index * MAX_VECTOR_BYTES;
+                let x = self.x.part(start, MAX_VECTOR_BYTES);
+                if const { E::IS_LONG || size_of::<E::Out>() < size_of::<X::Element>() } {
+                    x.prefetch(simd);
+                }
+                let mut out = [E::Out::zeroed(); MAX_VECTOR_BYTES];
+                for block in 0..MAX_VECTOR_BYTES / lanes {
+                    let at = block * lanes;
+                    op.block(simd, start + at, x.part(at, lanes), &mut out[at..][..lanes]);
+                }
+                out
             },
         );
     }
