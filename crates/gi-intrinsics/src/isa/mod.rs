@@ -21,6 +21,13 @@ pub(crate) fn streaming_threshold() -> Option<usize> {
     None
 }
 
+#[cfg(all(target_arch = "x86_64", target_feature = "sse2", target_os = "linux"))]
+pub(crate) use x86::amx::Amx;
+#[cfg(not(all(target_arch = "x86_64", target_feature = "sse2", target_os = "linux")))]
+mod no_amx;
+#[cfg(not(all(target_arch = "x86_64", target_feature = "sse2", target_os = "linux")))]
+pub(crate) use no_amx::Amx;
+
 #[cfg(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))]
 mod arm;
 #[cfg(all(target_arch = "aarch64", target_feature = "neon", target_endian = "little"))]

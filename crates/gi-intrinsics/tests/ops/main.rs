@@ -7,6 +7,7 @@ mod dispatch;
 mod drivers;
 mod edges;
 mod masks;
+mod matrix_unit;
 mod memory;
 mod products;
 

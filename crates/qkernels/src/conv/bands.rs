@@ -7,13 +7,14 @@ use core::ops::Range;
 use gi_intrinsics::{Cpu, Kernel, MAX_VECTOR_BYTES, Simd};
 
 use super::geometry::{Geometry, Window};
-use crate::linear::{layout::STEP, product::Matrix, scratch::Rows};
+use crate::linear::{
+    layout::{STEP, UNSIGNED},
+    product::Matrix,
+    scratch::Rows,
+};
 
 /// Shorter rows of taps do not repay a turn of the product each.
 const SHORTEST: usize = 96;
-
-/// The XOR that makes unsigned inputs signed. VNNI reads such inputs where they are.
-const UNSIGNED: u8 = 0x80;
 
 /// Where the bands of a strip lie in their room. All sizes are in elements.
 #[derive(Clone, Copy)]
@@ -68,7 +69,7 @@ impl Bands {
     }
 }
 
-/// Copies bands of `columns` pixels with their padding, as unsigned inputs.
+/// Copies bands of `columns` pixels with their padding, as unsigned inputs, which VNNI reads in place.
 struct CopyBands<'a> {
     operands: Matrix<'a>,
     geometry: &'a Geometry,

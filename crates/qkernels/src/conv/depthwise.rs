@@ -15,7 +15,7 @@ use crate::{
         layer::{Area, Layer, Sink, pieces},
         layout::{CHANNELS, Layout, TAP_HEADER, TAPS, TapLine},
         product::Matrix,
-        scratch::{COLUMNS, ROWS, Sums},
+        scratch::{Aligned, COLUMNS, NO_SUMS, ROWS, Sums},
     },
     target::{is_arm, is_plain},
 };
@@ -38,7 +38,8 @@ impl<Q: Code> Layer for Depthwise<'_, Q> {
     fn sum(&self, cpu: Cpu, area: Area, sink: &mut dyn Sink) {
         let Matrix { x, layout, packed } = self.operands;
         let image = Image::new(x, layout.input_zero, self.geometry);
-        let (mut sums, mut runs) = (Sums::ZERO, [[&image.padding; TAPS]; ROWS]);
+        let Aligned(sums) = &mut Aligned(NO_SUMS);
+        let mut runs = [[&image.padding; TAPS]; ROWS];
         let (mut taps, passes) = (Taps::CORNER, layout.inputs.div_ceil(TAPS));
         taps.set(self.geometry, 0);
         let (lines, panel_lines) = (packed.as_chunks().0, layout.panel_lines());
@@ -58,11 +59,11 @@ impl<Q: Code> Layer for Depthwise<'_, Q> {
                         pass,
                         first_channel: channels.start,
                         channels: channels.len(),
-                        sums: &mut sums,
+                        sums,
                         code: PhantomData,
                     });
                 }
-                sink.take(pixels.len(), &mut sums);
+                sink.take(pixels.len(), sums);
             }
         }
     }
@@ -209,7 +210,7 @@ impl<Q: Code> Pass<'_, Q> {
         for channel in 0..self.channels.min(COLUMNS) {
             let (offsets, weights, place) = self.panel(channel);
             let offset = i32::from_le_bytes(offsets.as_chunks().0[place]);
-            for (runs, sums) in self.runs.iter().zip(&mut self.sums.0) {
+            for (runs, sums) in self.runs.iter().zip(&mut *self.sums) {
                 let mut sum = if self.pass == 0 { offset } else { sums[channel] };
                 // Written out, since a build for size unrolls nothing.
                 // An odd tap takes its level plus 1, the negated inverse, as the offsets expect.
@@ -240,7 +241,7 @@ impl<Q: Code> Pass<'_, Q> {
                 taps[tap] = simd.load(&lines[tap], place).cast();
             }
             let weights = M::new(taps);
-            for (runs, sums) in self.runs.iter().zip(&mut self.sums.0) {
+            for (runs, sums) in self.runs.iter().zip(&mut *self.sums) {
                 for tap in 0..TAPS {
                     let flip = Q::FLIP ^ if tap % 2 == 0 { M::EVEN_FLIP } else { M::ODD_FLIP };
                     taps[tap] = (simd.load(runs[tap], channel) ^ simd.splat(flip)).cast();

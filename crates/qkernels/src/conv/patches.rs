@@ -11,10 +11,11 @@ use super::{
 };
 use crate::{
     linear::{
+        blocks,
         layer::{Area, Layer, Sink},
-        layout::Layout,
-        product::{Matrix, Source, multiply},
-        scratch::{DEPTH, ROWS, Rows},
+        layout::{Layout, UNSIGNED},
+        product::{Matrix, multiply},
+        scratch::{DEPTH, ROWS, Rows, Source},
     },
     target::{is_plain, is_x86},
 };
@@ -32,11 +33,15 @@ impl Layer for Patches<'_> {
 
     fn sum(&self, cpu: Cpu, area: Area, sink: &mut dyn Sink) {
         let gathered = &mut Gathered { cpu, patches: self, rows: [[0; _]; _] };
+        let Matrix { layout, packed, .. } = self.operands;
+        if let Some(unit) = layout.matrix_unit(cpu, area.rows.len()) {
+            return blocks::multiply((cpu, unit), gathered, (layout, packed), area, sink);
+        }
         let source: &mut dyn Source = match cfg!(target_arch = "x86_64") {
             true => &mut BandsFirst { gathered, bands: None },
             false => gathered,
         };
-        multiply(cpu, source, (self.operands.layout, self.operands.packed), area, sink);
+        multiply(cpu, source, (layout, packed), area, sink);
     }
 }
 
@@ -103,7 +108,7 @@ impl Kernel for Gather<'_> {
         let channels = geometry.channels / layout.groups;
         let x = &x[self.group * channels..];
         // VNNI can read unsigned inputs where they are.
-        let flip = if const { is_x86::<S>() } { layout.flip ^ 0x80 } else { 0 };
+        let flip = if const { is_x86::<S>() } { layout.flip ^ UNSIGNED } else { 0 };
         let mut all_windows = [Window::default(); ROWS];
         let count = self.count.min(ROWS);
         for (to, from) in all_windows[..count].iter_mut().zip(geometry.windows(self.first_pixel)) {

@@ -3,7 +3,7 @@
 
 use core::ops::Range;
 
-use gi_intrinsics::Cpu;
+use gi_intrinsics::{Cpu, MatrixUnit};
 
 use super::{
     layout::Layout,
@@ -86,7 +86,9 @@ pub(super) fn for_each_area<T: Send>(
         return;
     }
     let is_lone = out.len() == outputs && groups == 1;
-    let unit = if is_lone { COLUMNS } else { outputs.saturating_mul(ROWS) };
+    let has_unit = layout.matrix_unit(cpu, out.len() / outputs).is_some();
+    let rows = if has_unit { MatrixUnit::ROWS } else { ROWS };
+    let unit = if is_lone { COLUMNS } else { outputs.saturating_mul(rows) };
     // Short sums cost more in writing than in multiplying.
     let grain = (GRAIN / inputs.max(64)).max(1).next_multiple_of(unit);
     cpu.for_each_part(out, grain, |start, out| {

@@ -9,7 +9,7 @@
 //! A depthwise layer has panels of [`CHANNELS`] outputs: their offsets, then a line for each tap,
 //! with zeros to fill the last pass of [`TAPS`].
 
-use gi_intrinsics::MAX_VECTOR_BYTES;
+use gi_intrinsics::{Cpu, MAX_VECTOR_BYTES, MatrixUnit};
 
 pub(crate) const PANEL: usize = 32;
 
@@ -29,6 +29,9 @@ pub(crate) enum InputForm {
     /// weights once, but unlike a sum, the difference of two products always fits 16 bits.
     Alternating,
 }
+
+/// The XOR between signed and unsigned inputs.
+pub(crate) const UNSIGNED: u8 = 0x80;
 
 /// The lines of a panel after its weights.
 pub(crate) const FORMS: usize = 3;
@@ -82,6 +85,16 @@ impl Layout {
             && self.groups == self.outputs
             && self.inputs == self.taps()
             && !self.has_zero_points
+    }
+
+    /// The CPU's matrix unit, if this many rows gain from it.
+    #[inline]
+    pub(crate) fn matrix_unit(&self, cpu: Cpu, rows: usize) -> Option<MatrixUnit> {
+        let suits = rows > MatrixUnit::ROWS / 4
+            && self.inputs >= MatrixUnit::DEPTH
+            && !self.has_zero_points
+            && !self.is_depthwise();
+        if suits { cpu.matrix_unit() } else { None }
     }
 
     #[inline]

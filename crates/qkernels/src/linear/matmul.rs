@@ -17,7 +17,7 @@ use crate::{
 /// exactly. `x` is `[rows, inputs]` and `out` is `[rows, outputs]`.
 ///
 /// The working memory is on the stack: under 1 KB on a microcontroller, 5 KB on other bare metal,
-/// and 20 KB elsewhere.
+/// 85 KB with [AMX](Cpu::matrix_unit), and 20 KB elsewhere.
 ///
 /// # Errors
 /// [`Error::PartialRow`] for `x`; [`Error::Length`] unless `out` has as many rows;

@@ -1,7 +1,8 @@
 //! Dot products and fully connected layers on 8-bit codes, exact on every CPU.
 //!
-//! They use x86's VNNI and Arm's dot product and matrix instructions where the CPU has them. Nothing
-//! saturates on the others, so weights need no reduced range. For convolutions, see [`conv`](crate::conv).
+//! They use x86's VNNI and AMX and Arm's dot product and matrix instructions where the CPU has them.
+//! Nothing saturates on the others, so weights need no reduced range. For convolutions, see
+//! [`conv`](crate::conv).
 //!
 //! ```
 //! use qkernels::{AccRequantizer, Cpu, QuantParams, linear};
@@ -27,6 +28,7 @@
 //! ```
 
 mod bias;
+pub(crate) mod blocks;
 mod dot;
 pub(crate) mod layer;
 pub(crate) mod layout;

@@ -2,21 +2,15 @@
 
 use core::ops::Range;
 
-use bytemuck::must_cast_slice;
 use gi_intrinsics::Cpu;
 
 use super::{
+    blocks,
     layer::{Area, Layer, Sink, pieces},
-    layout::{Layout, PANEL},
-    scratch::{Arranged, COLUMNS, ROWS, Rows, Sums, with_arranged},
+    layout::Layout,
+    scratch::{Aligned, Arranged, NO_SUMS, ROWS, Rows, Source, with_arranged},
     strip::{Columns, Strip},
 };
-
-/// Where the rows of a product come from.
-pub(crate) trait Source {
-    /// The inputs that a group has in `rows`, from number `first` on: all of them, or a multiple of 16.
-    fn rows(&mut self, rows: Range<usize>, group: usize, first: usize) -> Rows<'_>;
-}
 
 /// Multiplies the rows of `source` by the `packed` weights.
 pub(crate) fn multiply(
@@ -26,23 +20,13 @@ pub(crate) fn multiply(
     area: Area,
     sink: &mut dyn Sink,
 ) {
-    let zero_points = must_cast_slice(&packed[layout.panels_bytes()..packed.len() - Layout::BYTES]);
-    let (group_outputs, panel_lines) = (layout.group_outputs(), layout.panel_lines());
-    let (mut sums, mut start) = (Sums::ZERO, area.columns.start);
-    let sums = &mut sums;
+    let Aligned(sums) = &mut Aligned(NO_SUMS);
+    let mut start = area.columns.start;
     with_arranged(layout.inputs, |arranged: &mut Arranged| {
         // These weights stay in the cache while all rows pass.
         while start < area.columns.end {
-            let (group, within) = (start / group_outputs, start % group_outputs);
-            let count = COLUMNS.min(group_outputs - within).min(area.columns.end - start);
-            let panel = group * layout.group_panels() + within / PANEL;
-            let columns = &Columns {
-                panels: &packed.as_chunks().0[panel * panel_lines..],
-                panel_lines,
-                place: within % PANEL,
-                count,
-                zero_points: zero_points.get(start..start + count).unwrap_or_default(),
-            };
+            let (group, columns) = Columns::of_strip(layout, packed, start..area.columns.end);
+            let (columns, count) = (&columns, columns.count);
             sink.start(start..start + count);
             for rows in pieces(area.rows.clone(), ROWS) {
                 let mut first = 0;
@@ -67,11 +51,11 @@ pub(crate) struct Matrix<'a> {
 }
 
 impl Source for Matrix<'_> {
-    fn rows(&mut self, rows: Range<usize>, group: usize, _: usize) -> Rows<'_> {
+    fn rows(&mut self, rows: Range<usize>, group: usize, first: usize) -> Rows<'_> {
         let Layout { inputs, groups, flip, .. } = *self.layout;
         let stride = groups * inputs;
-        let bytes = &self.x[rows.start * stride + group * inputs..];
-        Rows { bytes, stride, count: rows.len(), len: inputs, flip }
+        let bytes = &self.x[rows.start * stride + group * inputs + first..];
+        Rows { bytes, stride, count: rows.len(), len: inputs - first, flip }
     }
 }
 
@@ -81,6 +65,10 @@ impl Layer for Matrix<'_> {
     }
 
     fn sum(&self, cpu: Cpu, area: Area, sink: &mut dyn Sink) {
-        multiply(cpu, &mut { *self }, (self.layout, self.packed), area, sink);
+        let (source, weights) = (&mut { *self }, (self.layout, self.packed));
+        match self.layout.matrix_unit(cpu, area.rows.len()) {
+            Some(unit) => blocks::multiply((cpu, unit), source, weights, area, sink),
+            None => multiply(cpu, source, weights, area, sink),
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! The working memory of a product, and so the pieces that it is cut into.
 
+use core::ops::Range;
+
 use crate::target::BySystem;
 
 /// The most rows in a strip.
@@ -13,14 +15,14 @@ pub(crate) const COLUMNS: usize =
 pub(crate) const DEPTH: usize =
     BySystem { hosted: 1024, bare_metal: 256, microcontroller: 32 }.here();
 
-/// The accumulators of a strip.
-#[repr(C)]
+/// On a cache line of its own, where there is a cache.
 #[cfg_attr(not(target_os = "none"), repr(align(64)))]
-pub(crate) struct Sums(pub(crate) [[i32; COLUMNS]; ROWS]);
+pub(crate) struct Aligned<T>(pub(crate) T);
 
-impl Sums {
-    pub(crate) const ZERO: Self = Self([[0; _]; _]);
-}
+/// The accumulators of a strip.
+pub(crate) type Sums = [[i32; COLUMNS]; ROWS];
+
+pub(crate) const NO_SUMS: Sums = [[0; _]; _];
 
 /// A row of arranged inputs. It has a cache line more than needed, so that rows fall in different
 /// sets of the cache. Plain tiles read the inputs where they are.
@@ -33,9 +35,6 @@ pub(super) type Arranged = [i32];
 /// Calls `body` with room to arrange rows of `inputs`.
 #[inline(always)]
 pub(super) fn with_arranged(inputs: usize, body: impl FnOnce(&mut Arranged)) {
-    #[cfg_attr(not(target_os = "none"), repr(align(64)))]
-    struct Aligned<T>(T);
-
     // Clearing the room is a cost that shows, and Arm's tiles use only as much as they have inputs.
     const FEW: usize = DEPTH / 8;
     let (mut small, mut large);
@@ -46,6 +45,12 @@ pub(super) fn with_arranged(inputs: usize, body: impl FnOnce(&mut Arranged)) {
         large = Aligned([0; ROWS * WORDS]);
         &mut large.0
     });
+}
+
+/// Where the rows of a product come from.
+pub(crate) trait Source {
+    /// The inputs that a group has in `rows`, from number `first` on: all of them, or a multiple of 16.
+    fn rows(&mut self, rows: Range<usize>, group: usize, first: usize) -> Rows<'_>;
 }
 
 /// Some rows of inputs, or a stretch of each.

@@ -1,9 +1,12 @@
 //! The kernel of the matrix product: a few rows times a few panels, in the back end's tiles.
 
+use core::ops::Range;
+
+use bytemuck::must_cast_slice;
 use gi_intrinsics::{Kernel, Product, Simd};
 
 use super::{
-    layout::{FORMS, Line, PANEL, STEP},
+    layout::{FORMS, Layout, Line, PANEL, STEP},
     scratch::{Arranged, COLUMNS, Rows, Sums},
     tiling::{Broadcast, Differences, Lanes, Matrices, Plain, RowByRow, Tile, Tiling},
 };
@@ -19,6 +22,31 @@ pub(super) struct Columns<'a> {
     pub(super) count: usize,
     /// One for each column, or none if all are 0.
     pub(super) zero_points: &'a [i8],
+}
+
+impl<'a> Columns<'a> {
+    /// As many of the `wanted` columns as a strip takes, from the first on, with their group.
+    #[inline(always)]
+    pub(super) fn of_strip(
+        layout: &Layout,
+        packed: &'a [u8],
+        wanted: Range<usize>,
+    ) -> (usize, Self) {
+        let zero_points = &packed[layout.panels_bytes()..packed.len() - Layout::BYTES];
+        let (group_outputs, panel_lines) = (layout.group_outputs(), layout.panel_lines());
+        let (group, within) = (wanted.start / group_outputs, wanted.start % group_outputs);
+        let count = COLUMNS.min(group_outputs - within).min(wanted.len());
+        let panel = group * layout.group_panels() + within / PANEL;
+        let zero_points = zero_points.get(wanted.start..wanted.start + count).unwrap_or_default();
+        let columns = Self {
+            panels: &packed.as_chunks().0[panel * panel_lines..],
+            panel_lines,
+            place: within % PANEL,
+            count,
+            zero_points: must_cast_slice(zero_points),
+        };
+        (group, columns)
+    }
 }
 
 /// Takes `x`, the inputs of some rows from number `first` on, into their sums. The sums start anew
@@ -99,7 +127,7 @@ impl Strip<'_> {
     /// The compiler vectorizes these loops with the back end's instructions.
     #[inline(always)]
     fn subtract_zero_points(self) {
-        for (row, sums) in self.sums.0[..self.x.count].iter_mut().enumerate() {
+        for (row, sums) in self.sums[..self.x.count].iter_mut().enumerate() {
             let mut total = 0i32;
             for byte in self.x.row(row) {
                 total = total.wrapping_add(((byte ^ self.x.flip) as i8).into());

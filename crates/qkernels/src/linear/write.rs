@@ -32,7 +32,7 @@ impl Sink for Cursor<'_, i32> {
 
     fn take(&mut self, rows: usize, sums: &mut Sums) {
         let (stride, columns) = (self.stride, self.columns.clone());
-        for (out, sums) in self.advance(rows).chunks_exact_mut(stride).zip(&sums.0) {
+        for (out, sums) in self.advance(rows).chunks_exact_mut(stride).zip(&*sums) {
             out[columns.clone()].copy_from_slice(&sums[..columns.len()]);
         }
     }
@@ -162,7 +162,7 @@ impl Sink for Codes<'_> {
 
     fn take(&mut self, rows: usize, sums: &mut Sums) {
         let (stride, columns) = (self.cursor.stride, self.cursor.columns.clone());
-        let sums = &mut sums.0[..rows];
+        let sums = &mut sums[..rows];
         // Few layers have a multiplier of 1 or more, so the kernel leaves out the left shift.
         if !IS_MICROCONTROLLER && self.needs.left_shift {
             for sums in &mut *sums {

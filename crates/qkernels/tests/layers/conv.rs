@@ -175,7 +175,9 @@ fn layers_that_are_cut_into_pieces() {
     // Some of its strips lie clear of the padding.
     let wide = Shape::usual([1, 3, 20, 24], 3, 1);
     let empty = Shape::usual([0, 2, 2, 2], 2, 2);
-    for shape in [pointwise, long_patches, many_channels, lone_pixel, wide, empty] {
+    // AMX takes each group's 72 inputs as a block and a rest.
+    let in_groups = Shape::usual([1, 7, 5, 16], 6, 2);
+    for shape in [pointwise, long_patches, many_channels, lone_pixel, wide, empty, in_groups] {
         Layer::<i8>::any(&mut Rng::new(2), shape).check();
     }
 }

@@ -128,6 +128,16 @@ fn products_of_every_shape() {
     }
 }
 
+/// Around the sizes of AMX's blocks, which take no weights with zero points.
+#[test]
+fn products_of_many_rows() {
+    let mut rng = Rng::new(7);
+    for shape @ [.., outputs] in [[32, 64, 32], [41, 130, 5], [9, 64, 290], [33, 1105, 3]] {
+        let layer = Layer::<u8> { zeros: vec![0; outputs], ..Layer::any(&mut rng, shape) };
+        layer.check(layer.weights());
+    }
+}
+
 /// Every combination of least and greatest input, weight and zero points.
 fn check_extremes<Q: Code>(rows: usize, inputs: usize) {
     for x_zero in ends::<Q>() {

@@ -5,7 +5,7 @@ use core::{
     sync::atomic::{AtomicUsize, Ordering},
 };
 
-/// The size of the last cache on AMD's CPUs, where streaming writes are half as fast again. `None`
+/// The size of the last cache on AMD's CPUs, where streaming writes are 1.5 times as fast. `None`
 /// on others: one core of an Intel server can be slower with them.
 pub(crate) fn streaming_threshold() -> Option<usize> {
     /// CPUID takes microseconds in a virtual machine.

@@ -26,6 +26,8 @@ macro_rules! call {
     };
 }
 
+#[cfg(target_os = "linux")]
+pub(super) mod amx;
 mod arithmetic;
 mod cache;
 mod convert;

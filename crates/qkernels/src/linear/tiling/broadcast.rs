@@ -5,7 +5,7 @@ use gi_intrinsics::Simd;
 
 use super::tile::{Tile, Tiling, load};
 use crate::linear::{
-    layout::InputForm,
+    layout::{InputForm, UNSIGNED},
     scratch::{Arranged, DEPTH, ROWS, Rows, Sums, WORDS},
 };
 
@@ -35,7 +35,7 @@ impl<const QUADS: bool> Tiling for Broadcast<QUADS> {
         if Self::reads_in_place(x) {
             return;
         }
-        let flip = simd.splat(if QUADS { x.flip ^ 0x80 } else { x.flip });
+        let flip = simd.splat(if QUADS { x.flip ^ UNSIGNED } else { x.flip });
         for (row, words) in arranged.as_chunks_mut::<WORDS>().0[..x.count].iter_mut().enumerate() {
             // Whole vectors, unless the last would pass the end.
             let (row, lanes) = (&x.bytes[row * x.stride..], simd.lanes::<u8>());
@@ -92,7 +92,7 @@ impl<const QUADS: bool> Broadcast<QUADS> {
     /// would crowd into two sets of the cache.
     #[inline(always)]
     fn reads_in_place(x: Rows) -> bool {
-        QUADS && x.flip == 0x80 && x.len.is_multiple_of(4) && !x.stride.is_multiple_of(2048)
+        QUADS && x.flip == UNSIGNED && x.len.is_multiple_of(4) && !x.stride.is_multiple_of(2048)
     }
 
     /// `x` is arranged, or needs no arranging.

@@ -29,7 +29,7 @@ impl Tiling for Plain {
     fn multiply<S: Simd>(_: S, x: Rows, _: &Arranged, tile: Tile, sums: &mut Sums) {
         let flip = u32::from_ne_bytes([x.flip; 4]);
         for row in 0..x.count {
-            let sums = &mut sums.0[row].as_chunks_mut::<WIDTH>().0[tile.column / WIDTH];
+            let sums = &mut sums[row].as_chunks_mut::<WIDTH>().0[tile.column / WIDTH];
             if let Some(offsets) = tile.offsets {
                 for column in 0..WIDTH {
                     sums[column] = i32::from_le_bytes(offsets.as_chunks().0[column]);

@@ -59,7 +59,7 @@ impl Tile<'_> {
         if let Some(offsets) = self.offsets {
             return [load(simd, offsets); R];
         }
-        let (rows, lanes) = (&sums.0[first..][..R], simd.lanes::<i32>());
+        let (rows, lanes) = (&sums[first..][..R], simd.lanes::<i32>());
         let mut vectors = [[simd.splat(0); V]; R];
         for row in 0..R {
             for v in 0..V {
@@ -77,7 +77,7 @@ impl Tile<'_> {
         first: usize,
         sums: &mut Sums,
     ) {
-        let (rows, lanes) = (&mut sums.0[first..][..R], vectors[0][0].simd().lanes::<i32>());
+        let (rows, lanes) = (&mut sums[first..][..R], vectors[0][0].simd().lanes::<i32>());
         for row in 0..R {
             for v in 0..V {
                 let at = self.column.min(COLUMNS - V * lanes) + v * lanes;
