@@ -45,7 +45,7 @@ pub(crate) fn quantize(job: Job, args: QuantizeArgs, given: &Given) -> Result<()
     given.allow_only(&flags_of(kind), kind.purpose())?;
     match kind {
         QuantizeJob::Model => model::quantize(job, args, given),
-        QuantizeJob::Checkpoint => language::quantize_checkpoint(job, args),
+        QuantizeJob::Checkpoint => language::compress_checkpoint(job, args),
         QuantizeJob::Gguf => language::quantize_gguf(job, args),
         QuantizeJob::Plain => quantize_plain(job, args),
     }

@@ -11,7 +11,7 @@ use crate::quantize_args::{QuantizeArgs, WeightsName};
 use crate::shared_args::Format;
 use crate::table::{destination, summarize};
 
-pub(crate) fn quantize_checkpoint(job: Job, args: QuantizeArgs) -> Result<(), Error> {
+pub(crate) fn compress_checkpoint(job: Job, args: QuantizeArgs) -> Result<(), Error> {
     let QuantizeArgs { files, weights, blocks, feeds, checkpoint, selection, running, .. } = args;
     let mut options = CompressOptions::new(&files.input, &files.output);
     options.weights = match weights.kind {

@@ -39,7 +39,8 @@ impl QuantizeJob {
     pub fn of(input: &Path, output: &Path, layout: Option<Layout>, has_data: bool) -> Self {
         match layout {
             _ if is_gguf(input) => Self::Gguf,
-            _ if is_model(input, has_data) || is_export(input, has_data) => Self::Model,
+            _ if is_model(input, has_data) => Self::Model,
+            None if is_export(input, has_data) => Self::Model,
             Some(Layout::CompressedTensors) => Self::Checkpoint,
             None if is_for_transformers(input, output) => Self::Checkpoint,
             Some(Layout::Plain) | None => Self::Plain,

@@ -69,7 +69,7 @@ pub struct Work {
 
 impl Network {
     /// The sets of sites that share their weights, each in order. Most have one site.
-    pub fn ties(&self) -> Vec<Vec<usize>> {
+    pub(crate) fn ties(&self) -> Vec<Vec<usize>> {
         let mut sets = Sets::new(self.sites.len());
         for (index, site) in self.sites.iter().enumerate() {
             sets.join(index, site.tie.unwrap_or(index));
@@ -116,7 +116,7 @@ impl Network {
     }
 
     /// The number of weights, with those that are shared counted once.
-    pub fn weights(&self) -> usize {
+    pub(crate) fn weights(&self) -> usize {
         self.ties().iter().map(|tie| self.sites[tie[0]].axis.elements()).sum()
     }
 }

@@ -133,6 +133,11 @@ impl Site {
         (input / inner * self.outputs() + output) * inner + input % inner
     }
 
+    /// Whether its weights may be changed, with no other site the worse for it.
+    pub fn owns_its_weights(&self) -> bool {
+        self.untouchable.is_none() && self.tie.is_none()
+    }
+
     /// Whether it multiplies rows by a matrix.
     pub fn is_product(&self) -> bool {
         matches!(self.kind, Kind::Product)
@@ -149,7 +154,7 @@ impl Site {
     }
 
     /// Whether each output reads a single channel. Such kernels add no pairs.
-    pub fn is_depthwise(&self) -> bool {
+    pub(crate) fn is_depthwise(&self) -> bool {
         self.groups > 1 && self.groups == self.outputs() && self.inputs() == self.positions
     }
 

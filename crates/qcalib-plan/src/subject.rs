@@ -39,19 +39,21 @@ pub trait Subject: Sync {
         Ok(factors.is_empty())
     }
 
-    /// The products whose transform an earlier layer can take into its weights, each with the run
-    /// of channels that a rotation's block must divide.
-    fn foldable_runs(&self) -> BTreeMap<usize, usize> {
+    /// The products whose transform an earlier layer can take into its weights, each with the width
+    /// of a head, which a rotation's block must divide.
+    fn foldable_widths(&self) -> BTreeMap<usize, usize> {
         BTreeMap::new()
     }
 
     /// Has the earlier layers apply the transforms of some of those products, whose own weights undo
     /// them. Sites keep their order, but tensors may get new names.
     ///
+    /// Returns false, with nothing changed, if the model would then compute something else.
+    ///
     /// # Errors
-    /// If a transform does not fit its site.
-    fn fold(&mut self, _transforms: &[(usize, &Transform)]) -> Result<()> {
-        Ok(())
+    /// If a run fails, or a transform does not fit its site.
+    fn fold_transforms(&mut self, transforms: &[(usize, &Transform)]) -> Result<bool> {
+        Ok(transforms.is_empty())
     }
 }
 

@@ -46,6 +46,8 @@ pub struct Target {
     pub coded_outputs: bool,
     /// Whether its kernels add two products in a saturating `i16`, so that weights must be bounded.
     pub saturates: bool,
+    /// Whether it runs on a CPU.
+    pub is_cpu: bool,
     /// What things take.
     pub prices: Prices,
 }
@@ -54,7 +56,7 @@ pub struct Target {
 ///
 /// They are constants and never measured on the spot, so that the same input always gives the same
 /// model. Those for any CPU follow ONNX Runtime's profiles on AVX2. Those for dot products are from
-/// `cargo xtask quality prices` on a Zen 5, and were not measured on Arm.
+/// `cargo xtask quality prices` on a Zen 5, but for `fetch`, and were not measured on Arm.
 #[derive(Clone, Copy, Debug)]
 pub struct Prices {
     /// An 8-bit multiply-add of a product.
@@ -123,6 +125,7 @@ impl Target {
             transposed_kernel: false,
             coded_outputs: true,
             saturates: processor == Processor::Any,
+            is_cpu: true,
             prices: match processor {
                 Processor::Any => Prices::X86,
                 Processor::X86Vnni | Processor::Arm64 => Prices::DOT_PRODUCTS,
@@ -138,14 +141,17 @@ impl Target {
         match runtime {
             Runtime::OnnxRuntime => onnx_runtime,
             Runtime::OpenVino => openvino,
-            Runtime::TensorRt => {
-                Self { activations: Grid::I8_SYMMETRIC, int4_zero_points: false, ..openvino }
-            }
+            Runtime::TensorRt => Self {
+                activations: Grid::I8_SYMMETRIC,
+                int4_zero_points: false,
+                is_cpu: false,
+                ..openvino
+            },
         }
     }
 
     /// The same forms on a CPU with dot products, if this target is for one without.
     pub fn with_dot_products(self) -> Option<Self> {
-        self.saturates.then_some(Self { prices: Prices::DOT_PRODUCTS, ..self })
+        (self.is_cpu && self.saturates).then_some(Self { prices: Prices::DOT_PRODUCTS, ..self })
     }
 }

@@ -124,9 +124,9 @@ impl<'a> Timing<'a> {
         }
     }
 
-    /// A site's share of transforming its input. Only a product divides its input at run time; any
-    /// other site has the factors undone in its weights.
-    pub(crate) fn transform(&self, site: usize, transform: &Transform) -> f64 {
+    /// A site's share of transforming its input. Only a product divides its input at run time. What
+    /// a tied table undoes in its few rows is too little to count.
+    fn transform(&self, site: usize, transform: &Transform) -> f64 {
         let is_divided = self.network.sites[site].is_product() && !transform.factors.is_empty();
         let dividing = if is_divided { self.target.prices.pass } else { 0.0 };
         self.traffic(site).read * self.shares[site] * dividing

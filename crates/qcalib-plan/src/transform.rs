@@ -13,7 +13,7 @@ use crate::error::Result;
 pub struct Transform {
     /// One for each of the site's inputs, or none.
     pub factors: Vec<f32>,
-    /// Only for a product.
+    /// For a product, and for a table that is tied to one and undoes it.
     pub rotation: Option<Rotation>,
 }
 

@@ -65,8 +65,8 @@ pub(crate) const MOST_SWEEPS: usize = 4;
 /// fewer than [`NEGLIGIBLE_SHARE`] of all: the nodes that restore them take a few hundred bytes.
 pub(crate) const NEGLIGIBLE_WEIGHTS: usize = 4096;
 pub(crate) const NEGLIGIBLE_SHARE: f64 = 1e-3;
-/// A last product with this many times as many outputs as inputs is a head. SmolLM2's has 85, and
-/// the widest layer of a transformer's block 4.
+/// A product with over this many times as many outputs as inputs is like a head. SmolLM2's has 85,
+/// and the widest layer of a transformer's block 4.
 pub(crate) const HEAD_WIDENING: usize = 4;
 /// The shortest block that ONNX Runtime and TensorRT take.
 pub(crate) const SHORTEST_INT4_BLOCK: usize = 16;
@@ -128,7 +128,7 @@ pub(crate) const SHORTEST_BLOCK: usize = 8;
 /// A model needs this many weights for each entry of a rotation, whose floats then add at most an
 /// eighth to its codes.
 pub(crate) const WEIGHTS_PER_ENTRY: usize = 32;
-/// The dB that a rotation must gain even where it takes no time to speak of.
+/// The dB that a rotation at run time must gain, however cheap it is.
 pub(crate) const LEAST_ROTATION_GAIN: f64 = 0.5;
 /// With fewer sampled rows, an input is rotated as if there were no data: outliers may yet come.
 pub(crate) const ROWS_TO_RULE_OUT_OUTLIERS: u64 = 128;

@@ -2,13 +2,23 @@
 
 use std::io;
 
-use pyo3::PyErr;
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
 use qcalib_pipeline::text::printable;
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
 pub(crate) struct Error(PyErr);
+
+impl Error {
+    /// What a job said before it failed is often the clue, so the traceback shows it.
+    pub(crate) fn with_notes<'a>(self, mut notes: impl Iterator<Item = &'a String>) -> Self {
+        let added = Python::attach(|py| {
+            notes.try_for_each(|note| self.0.value(py).call_method1("add_note", (note,)).map(drop))
+        });
+        added.map_or_else(Self, |()| self)
+    }
+}
 
 impl From<Error> for PyErr {
     fn from(Error(error): Error) -> Self {

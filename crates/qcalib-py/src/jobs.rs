@@ -73,7 +73,7 @@ pub(crate) fn quantize_file(
             Err(pipeline::Error::unused(&["--layout".into()], kind.purpose()).into())
         }
         QuantizeJob::Model => quantize_model(py, input, output, keywords),
-        QuantizeJob::Checkpoint => quantize_checkpoint(py, input, output, keywords),
+        QuantizeJob::Checkpoint => compress_checkpoint(py, input, output, keywords),
         QuantizeJob::Gguf => quantize_gguf(py, input, output, keywords),
         QuantizeJob::Plain => quantize_plain(py, input, output, keywords),
     }
@@ -130,7 +130,7 @@ fn quantize_model(
     })
 }
 
-fn quantize_checkpoint(
+fn compress_checkpoint(
     py: Python,
     input: Input,
     output: PathBuf,

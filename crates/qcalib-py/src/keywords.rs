@@ -32,7 +32,9 @@ impl<'py> Keywords<'py> {
     /// The value that the given word stands for.
     pub(crate) fn choose<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
         let Some(word) = self.take::<String>(name)? else { return Ok(None) };
-        if let Some(&(_, value)) = choices.iter().find(|(known, _)| *known == word) {
+        if let Some(&(_, value)) =
+            choices.iter().find(|(known, _)| known.eq_ignore_ascii_case(&word))
+        {
             return Ok(Some(value));
         }
         let known = Vec::from_iter(choices.iter().map(|&(known, _)| known)).join(", ");

@@ -10,7 +10,7 @@ use qcalib_pipeline::text::printable;
 use qcalib_pipeline::{Backend, Cpu, Job, Progress};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::error::{Result, value_error};
+use crate::error::{Error, Result, value_error};
 use crate::keywords::Keywords;
 
 const MOST_THREADS: usize = 1024;
@@ -89,8 +89,12 @@ impl Machine {
                         Err(RecvTimeoutError::Disconnected) => break,
                     }
                 }
-                let json = job.join().unwrap_or_else(|cause| panic::resume_unwind(cause))?;
-                Ok((json, heard))
+                match job.join().unwrap_or_else(|cause| panic::resume_unwind(cause)) {
+                    Ok(json) => Ok((json, heard)),
+                    Err(error) => {
+                        Err(Error::from(error).with_notes(heard.iter().map(|(_, text)| text)))
+                    }
+                }
             })
         })
     }

@@ -222,7 +222,7 @@ impl<X: Inputs, E: Elementwise<X>> Kernel for StreamedBlocks<'_, X, E> {
 
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        if const { !can_stream::<S>() } {
+        if const { !can_stream(S::BACKEND) } {
             unreachable!("no other back end gains from streaming");
         }
         let (op, lanes) = (*self.op, simd.lanes::<u8>());

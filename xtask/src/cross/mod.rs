@@ -49,7 +49,7 @@ enum Part {
     Aarch64,
     /// The instructions of a few kernels on those CPUs
     Counts,
-    /// The same under its SSE2, Nehalem, SandyBridge and Haswell models
+    /// Tests, conformance and ranges under QEMU's SSE2, Nehalem, SandyBridge and Haswell models
     X86,
     /// Tests and conformance in Node, with SIMD128
     Wasm32,

@@ -52,6 +52,25 @@ fn ids_mask_and_types_go_to_their_inputs_at_the_models_length() {
 }
 
 #[test]
+fn each_of_two_texts_gets_its_own_mask() {
+    let with_inputs = |names: &[&str]| {
+        let graph = names.iter().fold(Graph::new(), |graph, name| graph.input(name, INT64, "1,3"));
+        let work = with_model("1,3");
+        work.write("m.onnx", showing(graph, names)).write("a.txt", "one").write("b.txt", "one two");
+        work
+    };
+    let line = "calibrate --input ids_a=a.txt --input ids_b=b.txt --model m.onnx --method minmax --axis -1";
+    let tensors =
+        &with_inputs(&["ids_a", "ids_b", "mask_b", "attention_mask_a"]).json(line)["tensors"];
+    assert_eq!(numbers(&tensors["attention_mask_a.float"]["low"]), [1.0, 1.0, 0.0]);
+    assert_eq!(numbers(&tensors["mask_b.float"]["low"]), [1.0; 3]);
+
+    with_inputs(&["ids_a", "ids_b", "left_mask", "right_mask"])
+        .run(line)
+        .rejects_input(&["which of left_mask, right_mask"]);
+}
+
+#[test]
 fn text_as_people_save_it_gives_the_same_result_or_its_cause() {
     let work = with_model("n,tokens");
     let line = |name| format!("calibrate {name} --model m.onnx --tokenizer tokenizer.json");

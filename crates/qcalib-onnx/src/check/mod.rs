@@ -16,5 +16,5 @@ pub use figures::Figures;
 pub use parting::parting;
 pub use reference::Reference;
 pub(crate) use runs::in_plan;
-pub use runs::{Feeds, Runs};
+pub use runs::{Feeds, Runs, digest};
 pub(crate) use taps::Taps;

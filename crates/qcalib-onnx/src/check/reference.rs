@@ -3,7 +3,7 @@
 //! Its outputs are kept in memory as far as a fixed budget goes, and otherwise computed again.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use qcalib_plan::fidelity::{Agreement, Closeness, Lens, View};
 use qcalib_plan::{Result, Stage, try_map};
@@ -149,18 +149,34 @@ impl<'a> Reference<'a> {
         doing: &str,
     ) -> Result<Vec<Closeness>> {
         let _span = tracing::info_span!("score", runs = runs.len()).entered();
-        let loaded = self.load_measured(model, &[])?;
+        let (loaded, free) = (self.load_measured(model, &[])?, self.free_on_demand(model));
         self.map(runs, doing, |recorded| {
-            let forced = loaded.run(recorded, Vec::new())?;
-            let free = || self.load_free(model)?.run(recorded, Vec::new());
-            self.compare_forced(recorded, &forced, free)
+            self.compare_forced(recorded, &loaded.run(recorded, Vec::new())?, || free(recorded))
         })
+    }
+
+    /// Runs `model` with its own choices. Few jobs come to that, so the first call loads it.
+    pub(crate) fn free_on_demand(
+        &self,
+        model: &Model,
+    ) -> impl Fn(&Recorded) -> Result<Vec<Tensor>> {
+        let loaded = OnceLock::new();
+        move |recorded| {
+            let loaded = match loaded.get() {
+                Some(loaded) => loaded,
+                None => {
+                    let fresh = self.load_free(model)?;
+                    loaded.get_or_init(|| fresh)
+                }
+            };
+            loaded.run(recorded, Vec::new())
+        }
     }
 
     /// A choice that is forced on a model may not fit the values beside it, as a spline's bin that
     /// the input has left, and give NaN. Such a tensor is judged as the model computes it when
     /// `free`, or left out of this run if it has another shape then.
-    pub(super) fn compare_forced(
+    pub(crate) fn compare_forced(
         &self,
         recorded: &Recorded,
         forced: &[Tensor],

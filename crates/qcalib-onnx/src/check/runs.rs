@@ -29,6 +29,12 @@ pub trait Feeds: Sync {
 
     /// Where one comes from, as the start of a message.
     fn origin(&self, index: usize) -> String;
+
+    /// A number that related feeds share, as the steps of one text do. They become neighbouring
+    /// runs, so that those which are held out come from other families than those which are fitted.
+    fn family(&self, _index: usize) -> usize {
+        0
+    }
 }
 
 /// Distinct feeds, numbered in an order that depends only on their values.
@@ -91,8 +97,9 @@ impl<'a> Runs<'a> {
             Ok(Summary::of(index, &feeds.inputs(index)?))
         })?;
         drop(stage);
-        summaries.sort_by_key(|summary| summary.digest);
+        summaries.sort_by_key(|summary| (summary.digest, feeds.family(summary.index)));
         summaries.dedup_by_key(|summary| summary.digest);
+        summaries.sort_by_key(|summary| feeds.family(summary.index));
         let ports = model.inputs().iter().enumerate();
         let idle =
             ports.filter(|(input, _)| summaries.iter().all(|summary| summary.is_zero[*input]));
@@ -305,6 +312,11 @@ struct Observed<'a> {
     run: usize,
     visits: HashMap<&'a str, Vec<Tensor>>,
     padding: Padding,
+}
+
+/// A hash of one feed's shapes and values.
+pub fn digest(inputs: &[Tensor]) -> u128 {
+    Summary::of(0, inputs).digest
 }
 
 impl Summary {

@@ -10,6 +10,7 @@ use crate::element::Element;
 use crate::error::{Error, Result};
 use crate::graph::Editor;
 use crate::proto::{NodeProto, TensorProto};
+use crate::tensor::transposed;
 
 /// Asks `MatMulNBits` to round each block of its input to 8 bits, and to multiply in integers.
 /// That costs at most 0.2 dB; without it, the weights are widened to floats in every run.
@@ -120,20 +121,4 @@ fn pack(layout: Layout, planned: Planned, zero_points: &[i8]) -> Result<Packed> 
         Ok(packed)
     };
     pack().map_err(|error| Error::Invalid(format!("the layer {}: {error}", planned.site.name)))
-}
-
-/// The transpose of a matrix with this many columns.
-pub(crate) fn transposed<T: Copy>(values: &[T], columns: usize) -> Vec<T> {
-    /// Rows that are read side by side, so that whole cache lines are written.
-    const STRIP: usize = 64;
-    let (rows, mut out) = (values.len() / columns, values.to_vec());
-    for (top, strip) in (0..).step_by(STRIP).zip(values.chunks(STRIP * columns)) {
-        for (column, out) in out.chunks_mut(rows).enumerate() {
-            out[top..]
-                .iter_mut()
-                .zip(strip.chunks(columns))
-                .for_each(|(out, row)| *out = row[column]);
-        }
-    }
-    out
 }

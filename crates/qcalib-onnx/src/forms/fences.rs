@@ -47,7 +47,7 @@ pub(crate) fn fence_float_layers(graph: &mut GraphProto) -> Result<()> {
 }
 
 fn is_between_codes(index: &Index, node: &NodeProto) -> bool {
-    // A `MatMul` and its `Add` become a `Gemm`.
+    // `MatMul` too, since ONNX Runtime fuses it with its `Add` into a `Gemm`.
     matches!(node.standard_op(), "Conv" | "ConvTranspose" | "Gemm" | "MatMul")
         && node.input_at(0).is_some_and(|input| is_restored(index, input))
         && node.input_at(1).is_some_and(|weights| !is_restored(index, weights))
@@ -66,13 +66,13 @@ fn is_restored<'a>(index: &Index<'a>, mut tensor: &'a str) -> bool {
 
 fn is_rounded<'a>(index: &Index<'a>, mut tensor: &'a str) -> bool {
     loop {
-        let readers = index.readers(tensor).iter().map(|&at| index.nodes[at]);
-        let [reader] = Vec::from_iter(readers.filter(|node| !node.is("Shape")))[..] else {
-            return false;
-        };
+        let [reader] = Vec::from_iter(index.value_readers(tensor))[..] else { return false };
         let is_fused = matches!(reader.standard_op(), "Relu" | "Clip")
             || reader.is("Add") && index.constant_operand(reader).is_some();
-        match reader.output_at(0).filter(|_| is_fused || SEEN_THROUGH.contains(&reader.op_type())) {
+        match reader
+            .output_at(0)
+            .filter(|_| is_fused || SEEN_THROUGH.contains(&reader.standard_op()))
+        {
             Some(output) => tensor = output,
             None => return reader.is("QuantizeLinear"),
         }

@@ -1,5 +1,6 @@
 //! Where a site is in the graph, and what is planned for it.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use qcalib_plan::{Codes, Form, Scale, Site};
@@ -22,6 +23,13 @@ pub(crate) struct Layer {
     pub(crate) output: String,
     /// Where its bias is, or would go.
     pub(crate) bias: Option<Slot>,
+}
+
+impl Layer {
+    /// The index of the site at each node that has one.
+    pub(crate) fn sites_by_node(layers: &[Self]) -> HashMap<usize, usize> {
+        layers.iter().enumerate().map(|(site, layer)| (layer.node, site)).collect()
+    }
 }
 
 /// One input of one node.

@@ -9,7 +9,6 @@ mod product;
 mod transform;
 mod weights;
 
-pub(crate) use blocks::transposed;
 pub(crate) use dialect::{Dialect, MICROSOFT};
 pub(crate) use fences::{fence, fence_float_layers};
 pub(crate) use layer::{Layer, Planned, Slot};

@@ -3,8 +3,8 @@
 use qcalib::layer::Rotation;
 use qcalib_plan::Transform;
 
-use super::blocks::transposed;
 use crate::graph::Editor;
+use crate::tensor::transposed;
 
 /// The tensor that the product's codes are to meet. All readers of `input` that have a transform
 /// have the same one.

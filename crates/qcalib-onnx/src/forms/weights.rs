@@ -2,7 +2,7 @@
 
 use qcalib_plan::{Input, Kind, Precision};
 
-use super::blocks::{self, transposed};
+use super::blocks;
 use super::layer::Planned;
 use super::transform::untransformed;
 use crate::element::Element;
@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::graph::Editor;
 use crate::proto::NodeProto;
 use crate::tensor::Tensor;
+use crate::tensor::transposed;
 
 /// Stored 8-bit codes.
 struct Stored {

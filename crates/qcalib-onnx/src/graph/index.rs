@@ -76,6 +76,11 @@ impl<'a> Index<'a> {
         self.readers.get(name).map_or(&[], Vec::as_slice)
     }
 
+    /// Those that read more of it than its shape.
+    pub(crate) fn value_readers(&self, name: &str) -> impl Iterator<Item = &'a NodeProto> {
+        self.readers(name).iter().map(|&at| self.nodes[at]).filter(|node| !node.is("Shape"))
+    }
+
     pub(crate) fn producer(&self, name: &str) -> Option<&'a NodeProto> {
         self.producers.get(name).map(|&at| self.nodes[at])
     }

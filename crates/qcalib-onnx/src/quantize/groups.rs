@@ -1,12 +1,13 @@
 //! Finds the tensors whose channels can be scaled together without changing the model's outputs.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use qcalib_plan::{Group, Kind, Site};
 
 use super::prepared::Prepared;
+use super::tracer::{Tracer, stride_of};
 use crate::forms::Slot;
-use crate::graph::{Index, per_channel};
+use crate::graph::per_channel;
 use crate::proto::NodeProto;
 
 /// A group, and the constants that divide its tensors if it is folded.
@@ -29,9 +30,7 @@ type Member = (String, usize);
 
 /// A group for the input of every site that can take factors. The model has been surveyed.
 pub(super) fn trace(prepared: &Prepared) -> Vec<Traced> {
-    let site_at =
-        prepared.layers.iter().enumerate().map(|(site, layer)| (layer.node, site)).collect();
-    let tracer = Tracer { prepared, index: prepared.index(), site_at };
+    let tracer = Tracer::new(prepared);
     let (mut groups, mut done) = (Vec::new(), HashSet::new());
     // A tensor that spoiled one group spoils all that reach it.
     let mut spoiled = HashSet::new();
@@ -64,13 +63,6 @@ pub(super) fn trace(prepared: &Prepared) -> Vec<Traced> {
         groups.push(traced);
     }
     groups
-}
-
-struct Tracer<'a> {
-    prepared: &'a Prepared,
-    index: Index<'a>,
-    /// By the node.
-    site_at: HashMap<usize, usize>,
 }
 
 /// How a node comes to divide its output's channels.
@@ -160,7 +152,7 @@ impl Tracer<'_> {
             let site = &self.prepared.network.sites[index];
             let has_channels =
                 matches!(site.kind, Kind::Product | Kind::Convolution(_) | Kind::Transposed);
-            let is_scalable = has_channels && site.untouchable.is_none() && site.tie.is_none();
+            let is_scalable = has_channels && site.owns_its_weights();
             let weights = Divided::Weights { axis: self.prepared.layers[index].output_axes.start };
             let constants = [vec![(1, weights)], lists(&[2])?].concat();
             return in_constants(constants)
@@ -218,11 +210,8 @@ impl Tracer<'_> {
                 Some(order) => usize::try_from(*order.get(axis)?).ok()?,
                 None => from.len() - 1 - axis,
             },
-            ("Reshape" | "Flatten" | "Squeeze" | "Unsqueeze", 0) => {
-                let inner = |shape: &[usize], at: usize| shape[at + 1..].iter().product::<usize>();
-                (0..from.len())
-                    .find(|&at| from[at] == to[axis] && inner(from, at) == inner(to, axis))?
-            }
+            ("Reshape" | "Flatten" | "Squeeze" | "Unsqueeze", 0) => (0..from.len())
+                .find(|&at| from[at] == to[axis] && stride_of(from, at) == stride_of(to, axis))?,
             _ => return None,
         };
         (from.get(found) == to.get(axis)).then_some(found)
@@ -249,16 +238,10 @@ impl Tracer<'_> {
     }
 
     fn reading_axis(&self, site: &Site) -> Option<usize> {
-        let is_scalable = (site.is_product() || site.is_convolution())
-            && site.untouchable.is_none()
-            && site.tie.is_none();
+        let is_scalable = (site.is_product() || site.is_convolution()) && site.owns_its_weights();
         let shape = self.shape(&site.input).filter(|_| is_scalable)?;
         let axis = channel_axis(site, shape.len());
         shape.get(axis).filter(|&&channels| channels > 1).map(|_| axis)
-    }
-
-    fn shape(&self, tensor: &str) -> Option<&[usize]> {
-        self.prepared.survey.shape(tensor)
     }
 }
 

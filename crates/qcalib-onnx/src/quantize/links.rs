@@ -22,8 +22,7 @@ pub(super) fn network(
     for (site, layer) in sites.iter_mut().zip(layers) {
         site.traffic = traffic(site, layer, survey);
     }
-    let site_at: HashMap<_, _> =
-        layers.iter().enumerate().map(|(site, layer)| (layer.node, site)).collect();
+    let site_at = Layer::sites_by_node(layers);
     let mut network = Network { sites, ..Network::default() };
     let (mut numbers, mut link_nodes) = (HashMap::new(), Vec::new());
     for (at, node) in index.nodes.iter().enumerate() {
@@ -72,7 +71,7 @@ fn traffic(site: &Site, layer: &Layer, survey: &Survey) -> Option<Traffic> {
 }
 
 fn linked_tensor(name: &str, index: &Index, survey: &Survey) -> LinkedTensor {
-    let readers = index.readers(name).iter().filter(|&&at| !index.nodes[at].is("Shape")).count();
+    let readers = index.value_readers(name).count();
     LinkedTensor {
         name: name.into(),
         values: survey.values(name),

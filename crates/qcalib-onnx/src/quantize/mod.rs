@@ -6,7 +6,7 @@
 
 mod changes;
 mod find;
-mod fold;
+mod fold_transforms;
 mod groups;
 mod halves;
 mod links;
@@ -14,9 +14,11 @@ mod prepare;
 mod prepared;
 mod probe;
 mod rescale;
+mod shared_floats;
 mod subject;
 mod survey;
 mod ties;
+mod tracer;
 mod unknown_ranges;
 mod write;
 
@@ -26,6 +28,6 @@ pub use prepared::Prepared;
 pub use subject::OnnxSubject;
 
 pub use crate::check::{
-    Feeds, Figures, Reference, Runs, is_batch_axis, mask_value_of_real_positions, parting,
+    Feeds, Figures, Reference, Runs, digest, is_batch_axis, mask_value_of_real_positions, parting,
     session_of_outputs,
 };

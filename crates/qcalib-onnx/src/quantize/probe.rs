@@ -38,13 +38,14 @@ pub(super) fn probe(
         drop(in_float);
         let found = try_map(sets.iter().zip(&frontiers), |(sites, frontier)| {
             let alone = in_plan(prepared.rewritten(&plan.only(sites), target))?;
-            let rest = reference
-                .load_measured(&Model::new(alone, prepared.model.files().into()), frontier)?;
+            let alone = Model::new(alone, prepared.model.files().into());
+            let (rest, free) =
+                (reference.load_measured(&alone, frontier)?, reference.free_on_demand(&alone));
             let of_runs = recorded.iter().zip(&states).map(|(recorded, state)| {
                 let tensors =
                     rest.run(recorded, frontier.iter().map(|name| state[name].clone()).collect())?;
                 stage.advance(1)?;
-                Ok(reference.compare(recorded, &tensors))
+                reference.compare_forced(recorded, &tensors, || free(recorded))
             });
             of_runs.collect::<Result<Vec<_>>>()
         })?;

@@ -7,7 +7,7 @@ use qcalib_plan::{
     Context, Group, Network, Plan, Result, Runnable, Subject, Target, Transform, Watcher,
 };
 
-use super::fold;
+use super::fold_transforms::{folded, paths};
 use super::groups::{self, Traced};
 use super::prepared::Prepared;
 use super::probe::probe;
@@ -24,8 +24,8 @@ const HELD_RUNS: usize = 2;
 const SAME_IN_F32: f64 = 40.0;
 /// The same where the user's model rounds each of its tensors to `f16`, and ours does not.
 const SAME_IN_F16: f64 = 15.0;
-/// Smoothing may cost this many dB of what preparing left, or else must leave [`EXACT_ENOUGH`].
-const SMOOTHING_SLACK: f64 = 10.0;
+/// Smoothing or folding may cost this many dB of what preparing left, or else must leave [`EXACT_ENOUGH`].
+const SLACK: f64 = 10.0;
 const EXACT_ENOUGH: f64 = 60.0;
 
 /// An ONNX model for the planner.
@@ -42,6 +42,13 @@ struct Fed<'a> {
     groups: Vec<Traced>,
     /// Of the prepared model, against the user's.
     fidelity: f64,
+}
+
+impl Fed<'_> {
+    /// Whether a rewrite still computes what the user's model does.
+    fn agrees_with(&self, rewritten: &Model) -> Result<bool> {
+        Ok(fidelity(rewritten, self.reference)? >= EXACT_ENOUGH.min(self.fidelity - SLACK))
+    }
 }
 
 impl<'a> OnnxSubject<'a> {
@@ -75,7 +82,7 @@ impl<'a> OnnxSubject<'a> {
         Ok(Self { prepared, target, feeds: Some(Fed { reference, groups, fidelity }) })
     }
 
-    /// The float model, as smoothing has left it.
+    /// The float model, as smoothing and folding have left it.
     pub fn into_prepared(self) -> Prepared {
         self.prepared
     }
@@ -139,8 +146,7 @@ impl Subject for OnnxSubject<'_> {
         );
         let smoothed =
             in_plan(rescaled(&self.prepared, &groups, fed.reference.runs().idle_inputs()))?;
-        let least = EXACT_ENOUGH.min(fed.fidelity - SMOOTHING_SLACK);
-        let is_same = fidelity(&smoothed.model, fed.reference)? >= least;
+        let is_same = fed.agrees_with(&smoothed.model)?;
         if is_same {
             self.prepared = smoothed;
             self.feeds.iter_mut().for_each(|fed| fed.groups.clear());
@@ -148,16 +154,22 @@ impl Subject for OnnxSubject<'_> {
         Ok(is_same)
     }
 
-    fn foldable_runs(&self) -> BTreeMap<usize, usize> {
-        fold::paths(&self.prepared).into_iter().map(|(site, path)| (site, path.run)).collect()
+    fn foldable_widths(&self) -> BTreeMap<usize, usize> {
+        paths(&self.prepared).into_iter().map(|(site, path)| (site, path.head_width)).collect()
     }
 
-    fn fold(&mut self, transforms: &[(usize, &Transform)]) -> Result<()> {
-        if !transforms.is_empty() {
-            let runs = self.fed()?.reference.runs();
-            let cpu = runs.supervisor().cpu();
-            self.prepared = fold::folded(cpu, &self.prepared, transforms, runs.idle_inputs())?;
+    fn fold_transforms(&mut self, transforms: &[(usize, &Transform)]) -> Result<bool> {
+        if transforms.is_empty() {
+            return Ok(true);
         }
-        Ok(())
+        let fed = self.fed()?;
+        let runs = fed.reference.runs();
+        let folded =
+            folded(runs.supervisor().cpu(), &self.prepared, transforms, runs.idle_inputs())?;
+        let is_same = fed.agrees_with(&folded.model)?;
+        if is_same {
+            self.prepared = folded;
+        }
+        Ok(is_same)
     }
 }

@@ -76,8 +76,13 @@ impl Survey {
             .0
             .entry(name.into())
             .or_insert_with(|| Size { shape: shape.into(), ..Size::default() });
+        // The largest has the fewest extents of 1, which hide what happens to their axes.
+        let values: usize = shape.iter().product();
+        if values > size.shape.iter().product() {
+            size.shape = shape.into();
+        }
         size.visits += 1.0;
-        size.values += shape.iter().product::<usize>() as f64;
+        size.values += values as f64;
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&Size> {

@@ -6,7 +6,7 @@ use qcalib_plan::{LinkKind, Placement, Plan, Scale, Target};
 
 use super::halves::narrow_constants;
 use super::prepared::Prepared;
-use super::ties::share_floats;
+use super::shared_floats::share_floats;
 use crate::error::{Error, Result};
 use crate::forms::{MICROSOFT, Planned, fence, fence_float_layers, round_input, round_output};
 use crate::graph::rewrite;

@@ -13,6 +13,10 @@ pub(super) const RULE: Rule =
 fn claims(node: &NodeProto, index: &Index) -> Vec<Claim> {
     let rank = |slot| index.weight_shape(node, slot).map(|shape| shape.len());
     let claim = match (rank(0), rank(1)) {
+        // Its weights became a constant too late for `simplify`.
+        (None, Some(2)) if !is_plain(node) => {
+            Claim::new(Kind::Other("it scales or transposes its operands"), 1, output_axis(node))
+        }
         (None, Some(2)) => {
             Claim { bias: Bias::Input(2), ..Claim::new(Kind::Product, 1, output_axis(node)) }
         }
@@ -20,6 +24,11 @@ fn claims(node: &NodeProto, index: &Index) -> Vec<Claim> {
         _ => return Vec::new(),
     };
     vec![claim]
+}
+
+fn is_plain(node: &NodeProto) -> bool {
+    let is_one = |name| node.float(name).is_none_or(|factor| factor == 1.0);
+    is_one("alpha") && is_one("beta") && !node.flag("transA")
 }
 
 fn output_axis(node: &NodeProto) -> usize {

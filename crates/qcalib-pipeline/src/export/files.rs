@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use qcalib_onnx::Model;
+use qcalib_onnx::{Model, Port};
 
 use crate::choice::names_ending_in;
 use crate::error::{Context, Result, bail, ensure};
-use crate::feeds::{is_cache, is_from_encoder};
+use crate::feeds::{fixed, is_cache, is_from_encoder};
 use crate::running::read_model;
 use crate::text::listed;
 
@@ -43,10 +43,12 @@ impl Role {
         let takes = |name: &str| model.inputs().iter().any(|port| port.name == name);
         let gives = |start: &str| model.outputs().iter().any(|port| port.name.starts_with(start));
         let has_encoder = model.inputs().iter().any(is_from_encoder);
+        let is_one_token = |port: &Port| port.name == "input_ids" && fixed(port, 1) == Some(1);
         match model.inputs().iter().any(is_cache) {
             _ if !takes("input_ids") || !gives("logits") => Self::Fed,
             false if has_encoder || gives("present") => Self::First,
             false => Self::Fed,
+            true if model.inputs().iter().any(is_one_token) => Self::Later,
             true if has_encoder && !takes("use_cache_branch") => Self::Later,
             true => Self::Merged,
         }

@@ -89,7 +89,8 @@ struct Done {
 }
 
 /// Quantizes each file. A tied table that one needs in float stays so in all, even if that means
-/// doing an earlier one again.
+/// doing an earlier one again: the files pass a cache to each other, so a token should mean the same
+/// in each.
 fn with_tables_alike(
     files: &[File],
     quantize: impl Fn(&File, &[u64]) -> Result<Done>,

@@ -1,8 +1,10 @@
 //! Steps of generation, as the feeds of a decoder. One step's cache can take hundreds of megabytes,
 //! so only the tokens are kept, and each feed is computed when it is asked for.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
+use qcalib_onnx::quantize::digest;
 use qcalib_onnx::{Model, Tensor};
 
 use super::files::{File, Role};
@@ -40,7 +42,13 @@ struct Step {
 
 impl<'a> Texts<'a> {
     pub(super) fn generate(job: Job, generator: &'a Generator, feeds: &'a Feeds) -> Result<Self> {
-        let chosen = spread(Vec::from_iter(0..feeds.len()), MOST_TEXTS);
+        // By their values, so that neither their order nor repeats show in the result.
+        let mut distinct = BTreeMap::new();
+        for index in 0..feeds.len() {
+            job.check_cancelled()?;
+            distinct.entry(digest(&feeds.get(index)?)).or_insert(index);
+        }
+        let chosen = Vec::from_iter(distinct.into_values().take(MOST_TEXTS));
         let stage = job.stage("generating", chosen.len() as u64);
         let mut texts = Vec::new();
         for index in chosen {
@@ -95,6 +103,10 @@ impl qcalib_onnx::quantize::Feeds for Steps<'_> {
     fn origin(&self, index: usize) -> String {
         let (feed, _) = self.texts.texts[self.steps[index].text];
         format!("the text generated from {}", self.texts.feeds.origin(feed).display())
+    }
+
+    fn family(&self, index: usize) -> usize {
+        self.steps[index].text
     }
 }
 

@@ -29,7 +29,7 @@ pub(super) fn is_named_for_sound(port: &Port) -> bool {
     port.element.is_float() && WORDS.iter().any(|word| port.name.to_lowercase().contains(word))
 }
 
-fn takes_text(port: &Port) -> bool {
+pub(super) fn takes_text(port: &Port) -> bool {
     port.element.is_integer() && matches!(rank(port), None | Some(1 | 2)) && !is_implied(port)
 }
 

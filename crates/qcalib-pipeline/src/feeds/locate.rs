@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use qcalib_io::{is_of_unknown_format, natural_key};
 use qcalib_onnx::Port;
 
-use super::kinds::{PHOTO_FILES, SOUND_FILES, TEXT_FILES, is_named_for_sound, taken_by};
+use super::kinds::{
+    PHOTO_FILES, SOUND_FILES, TEXT_FILES, is_named_for_sound, taken_by, takes_text,
+};
 use super::options::FeedOptions;
 use crate::error::{Context, Result, bail};
 use crate::job::Skipped;
@@ -72,28 +74,15 @@ impl Located {
         Ok(located)
     }
 
-    /// A folder holds one kind of feed, unless the options ask for both photos and text.
     fn add_folder(&mut self, folder: &Path, options: &FeedOptions, ports: &[Port]) -> Result<()> {
-        let (asks_photos, asks_text) = (options.preprocess.is_some(), options.tokenizer.is_some());
         let has_arrays = entries(folder)?.iter().any(|path| is_one_of(path, &ARRAYS));
-        let files =
-            if has_arrays && !asks_photos && !asks_text { Vec::new() } else { walk(folder)? };
+        let has_hints = options.preprocess.is_some() || options.tokenizer.is_some();
+        let files = if has_arrays && !has_hints { Vec::new() } else { walk(folder)? };
         let has = |extensions| files.iter().any(|path| is_one_of(path, extensions));
         let texts = if has(&TEXT) || has_arrays { &TEXT[..] } else { &TABLES };
-        let (mut photos, mut text) = (asks_photos && has(&PHOTOS), asks_text && has(texts));
-        // Transcripts and cover art may lie among the clips.
-        let hears = ports.iter().any(is_named_for_sound);
-        let mut sound = has(&SOUND) && (hears && !has_arrays || asks_photos && !photos);
-        photos &= !sound;
-        // If nothing has settled the kind, the files do: test data, or else photos, text or sound.
-        let is_open = !photos && !sound && !text && !has_arrays;
-        let test_data = is_open && files.iter().any(|path| is_test_input(path));
-        if is_open && !test_data {
-            photos = has(&PHOTOS);
-            text = !photos && has(texts) && !(hears && has(&OTHER_SOUND));
-            sound = !photos && !text && has(&SOUND);
-        }
-        if !(photos || sound || text || test_data) {
+        let kinds = Kinds::among(&files, texts, has_arrays, options, ports);
+        let Kinds { photos, sound, text, test_data } = kinds;
+        if kinds == Kinds::default() {
             if let (Some(example), false) = (files.last(), has_arrays || has(&ARRAYS)) {
                 let names = files.iter().map(|path| path.strip_prefix(folder).unwrap_or(path));
                 let (found, advice) = (listed(names.map(Path::display)), advice(example, ports));
@@ -125,6 +114,43 @@ impl Located {
             }
         }
         Ok(())
+    }
+}
+
+/// What is read from one folder. With none of these, it is arrays.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Kinds {
+    photos: bool,
+    sound: bool,
+    text: bool,
+    test_data: bool,
+}
+
+impl Kinds {
+    /// One kind, unless the options ask for text beside another. `texts` are the endings of text.
+    fn among(
+        files: &[PathBuf],
+        texts: &[&str],
+        has_arrays: bool,
+        options: &FeedOptions,
+        ports: &[Port],
+    ) -> Self {
+        let has = |extensions| files.iter().any(|path| is_one_of(path, extensions));
+        let hears = ports.iter().any(is_named_for_sound);
+        let has_preprocess = options.preprocess.is_some();
+        let asked = Self { text: options.tokenizer.is_some() && has(texts), ..Self::default() };
+        match () {
+            // Transcripts and cover art may lie among the clips.
+            _ if hears && !has_arrays && has(&SOUND) => Self { sound: true, ..asked },
+            _ if has_preprocess && has(&PHOTOS) => Self { photos: true, ..asked },
+            _ if has_preprocess && has(&SOUND) => Self { sound: true, ..asked },
+            _ if asked.text || has_arrays => asked,
+            // Neither the options nor the model have settled it, so the files do.
+            _ if files.iter().any(|path| is_test_input(path)) => Self { test_data: true, ..asked },
+            _ if has(&PHOTOS) => Self { photos: true, ..asked },
+            _ if has(texts) && !(hears && has(&OTHER_SOUND)) => Self { text: true, ..asked },
+            _ => Self { sound: has(&SOUND), ..asked },
+        }
     }
 }
 
@@ -168,7 +194,7 @@ fn is_blank(file: &Path) -> bool {
 fn advice(path: &Path, ports: &[Port]) -> String {
     let taken = taken_by(ports);
     match OTHER_TABLES.iter().find(|(extension, _)| is_one_of(path, &[extension])) {
-        Some((_, reader)) if taken.contains(TEXT_FILES) => format!(
+        Some((_, reader)) if ports.iter().any(takes_text) => format!(
             "{taken}. For a table with a `text` column, run in Python: \
              pandas.{reader}({path:?}).to_json(\"text.jsonl\", orient=\"records\", lines=True)"
         ),

@@ -25,7 +25,7 @@ mod trial;
 pub(crate) use implied::{complete, is_cache, is_from_encoder};
 pub(crate) use made_up::MadeUp;
 pub use options::{FeedOptions, Preprocess};
-pub(crate) use runs::Inputs;
+pub(crate) use runs::{Inputs, fixed};
 pub(crate) use set::Feeds;
 pub use spool::Spool;
 #[cfg(feature = "text")]

@@ -23,9 +23,11 @@ pub struct FeedOptions {
     /// The most tokens in a sample of text, if not what the model or the tokenizer says. Or the
     /// most samples of a waveform.
     pub max_length: Option<NonZeroUsize>,
+    /// The inputs that had files of their own before [`with_data`](Self::with_data).
+    pub(super) lost_inputs: Vec<String>,
 }
 
-/// How photos are resized, cropped and normalised.
+/// How photos or sound become numbers.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Preprocess {
@@ -44,8 +46,10 @@ impl FeedOptions {
     /// Other feeds that are prepared in the same way. Inputs with files of their own lose them.
     #[must_use]
     pub fn with_data(&self, data: Vec<PathBuf>) -> Self {
-        let renamed = self.inputs.iter().filter(|(_, source)| !source.exists());
-        Self { data, inputs: renamed.cloned().collect(), ..self.clone() }
+        let (lost, renamed): (Vec<_>, _) =
+            self.inputs.iter().cloned().partition(|(_, source)| source.exists());
+        let lost_inputs = lost.into_iter().map(|(name, _)| name).collect();
+        Self { data, inputs: renamed, lost_inputs, ..self.clone() }
     }
 }
 

@@ -37,7 +37,7 @@ pub(super) fn rank(port: &Port) -> Option<usize> {
     port.shape.as_ref().map(Vec::len)
 }
 
-pub(super) fn fixed(port: &Port, axis: usize) -> Option<usize> {
+pub(crate) fn fixed(port: &Port, axis: usize) -> Option<usize> {
     match port.shape.as_ref()?.get(axis)? {
         &Extent::Fixed(extent @ 1..) => Some(extent),
         _ => None,

@@ -111,6 +111,12 @@ impl Feeds {
         }
         feeds.add(job, data, options, &matching, &mut open, false)?;
         if let Some(Port { name, .. }) = open.iter().find(|port| !is_implied(port)) {
+            if options.lost_inputs.contains(name) {
+                bail!(
+                    "{feeds}: the input {name} is missing: --check must hold every input, since \
+                     the files of --input are only to calibrate on"
+                );
+            }
             bail!("{feeds}: the input {name} is missing: give it with `--input {name}=SOURCE`");
         }
         feeds.check_lengths()?;

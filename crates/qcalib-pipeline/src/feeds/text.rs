@@ -170,9 +170,37 @@ fn take_ports<'a>(
         )
     };
     ports.retain(|(port, role)| *role != Role::Ids && port.name != ids.name);
+    keep_own(&mut ports, ids, model.ports)?;
     ports.push((ids, Role::Ids));
     open.retain(|other| ports.iter().all(|(port, _)| port.name != other.name));
     Ok((ids, ports.into_iter().map(|(port, role)| (port.clone(), role)).collect()))
+}
+
+/// In a model of several texts, keeps the mask and the types that go with `ids`.
+fn keep_own(ports: &mut Vec<(&Port, Role)>, ids: &Port, all: &[Port]) -> Result<()> {
+    let is_other = |port: &&Port| Role::of(port) == Some(Role::Ids) && port.name != ids.name;
+    let others = Vec::from_iter(all.iter().filter(is_other).map(tower));
+    let own = tower(ids);
+    ports.retain(|(port, _)| tower(port) == own || !others.contains(&tower(port)));
+    for role in [Role::Mask, Role::Types] {
+        let rivals = Vec::from_iter(ports.iter().filter(|(_, other)| *other == role));
+        if rivals.len() > 1 && !others.is_empty() {
+            let names = listed(rivals.iter().map(|(port, _)| &port.name));
+            bail!(
+                "nothing says which of {names} goes with {}: give the inputs as arrays",
+                ids.name
+            );
+        }
+    }
+    Ok(())
+}
+
+/// What a name says beyond its role: `query` for both `query_input_ids` and `query_attention_mask`.
+fn tower(port: &Port) -> String {
+    const ROLES: [&str; 9] =
+        ["input", "attention", "attn", "mask", "token", "type", "segment", "ids", "id"];
+    let rest = ROLES.iter().fold(port.name.to_lowercase(), |name, word| name.replace(word, ""));
+    rest.replace(|letter: char| !letter.is_alphanumeric(), "")
 }
 
 fn tokenizer_file(job: Job, options: &FeedOptions, model: Fed) -> Result<PathBuf> {

@@ -93,7 +93,7 @@ impl QuantizeOptions {
                 "--block must be 16, 32, 64, 128 or 256"
             }
             _ if self.weights_only && self.weights == WeightType::Int4 => {
-                "--weights-only is not for --weights int4, which quantizes only weights anyway"
+                "--weights-only is not for --weights int4"
             }
             Some(floor) if !(floor.is_finite() && floor >= 0.0) => "--min-sqnr must be 0 or more",
             Some(floor) if floor > 0.0 && self.data.is_none() && self.check.is_none() => {

@@ -10,7 +10,8 @@ use crate::request::Technique;
 use crate::site::{Kind, Site};
 use crate::watch::squares;
 
-/// The mean of the `inputs` must be that of these sites' own, and no blend with others'.
+/// Whether the bias of `tie` can be corrected from a Hessian of `inputs`. Those must be the inputs
+/// of its sites, and of no others.
 pub(super) fn can_be_corrected(
     network: &Network,
     tie: &[usize],

@@ -160,7 +160,8 @@ impl Ladder {
     }
 }
 
-/// What rotations have left of the time that may be spent, but only a part of what the plan gains.
+/// The share of a run's time that cheap steps may take: what rotations have left of `MOST_SPENT`,
+/// and at most `MOST_OF_GAIN` of the speed-up.
 fn allowance(job: Job, timing: &Timing, start: &Plan) -> Option<f64> {
     let time = timing.of_plan(start).max(1.0);
     let forms = start.forms.iter().enumerate();

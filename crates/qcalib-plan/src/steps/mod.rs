@@ -5,7 +5,7 @@ mod balance;
 mod bias;
 mod curve;
 mod draft;
-mod fold;
+mod fold_transforms;
 mod ladder;
 mod order;
 mod predict;

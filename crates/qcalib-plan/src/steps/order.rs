@@ -5,7 +5,7 @@ use super::range::Spreads;
 use super::round::{self, Batch};
 use super::sample::Sample;
 use super::search::Search;
-use super::{assign, balance, curve, fold, rotate, smooth};
+use super::{assign, balance, curve, fold_transforms, rotate, smooth};
 use crate::error::Result;
 use crate::outcome::{Curve, Outcome};
 use crate::request::{Request, Split};
@@ -31,7 +31,7 @@ pub fn plan(
     balance::balance(subject.network(), &mut draft);
     rotate::rotate(job, subject, &sample, &mut draft)?;
     drop(sample);
-    fold::fold(subject, &mut draft)?;
+    fold_transforms::fold_transforms(subject, &mut draft)?;
     calibrate(job, subject, &mut draft)?;
     search(job, subject, &draft)
 }

@@ -100,6 +100,12 @@ fn settle_links(job: Job, network: &Network, draft: &mut Draft, ranges: &HashMap
             None => role.keep_input_in_float(Reason::Silent),
         }
     }
-    draft.scales =
-        Arc::new(ranges.iter().map(|(&tensor, ranges)| (tensor, ranges.scale)).collect());
+    let mut scales = HashMap::from_iter(ranges.iter().map(|(&at, ranges)| (at, ranges.scale)));
+    // A joint whose output never woke passes its codes on all the same.
+    for link in network.links.iter().filter(|link| !matches!(link.kind, LinkKind::Site(_))) {
+        if let Some(&scale) = link.inputs.iter().find_map(|input| scales.get(input)) {
+            scales.entry(link.output).or_insert(scale);
+        }
+    }
+    draft.scales = Arc::new(scales);
 }

@@ -47,12 +47,12 @@ pub(super) fn rotate(
     let network = subject.network();
     let timing = Timing::new(network, &job.request.target);
     let time = timing.of_inputs(&draft.inputs()).max(1.0);
-    let (mut seen_operands, foldable_runs) = (Vec::new(), subject.foldable_runs());
+    let (mut seen_operands, foldable_widths) = (Vec::new(), subject.foldable_widths());
     for (operand, sites) in draft.operands.clone().into_iter().enumerate() {
         let blocks = predict::blocks(job, network, draft, &sites);
         let Some(&shortest) = blocks.first() else { continue };
         // A rotation that will be folded takes no time, so there is nothing to weigh.
-        let free = foldable_runs.get(&sites[0]).and_then(|&run| predict::longest_block(run));
+        let free = foldable_widths.get(&sites[0]).and_then(|&width| predict::longest_block(width));
         if let Some(block) = free.filter(|&block| block >= shortest) {
             draft.set_transform(&sites, rotated(draft, &sites, block)?);
             continue;

@@ -13,9 +13,9 @@ class Output(SimpleNamespace):
     """One output of a model, against the float model's."""
 
     fidelity: float
-    sqnr: float
-    cosine: float
-    top1: float
+    sqnr: float | None
+    cosine: float | None
+    top1: float | None
     kld: float | None
     perplexity: float
 
@@ -39,7 +39,7 @@ class Tensor(SimpleNamespace):
     high: Any
     scale: Any
     zero_point: Any
-    sqnr: float
+    sqnr: float | None
     cosine: float
     clip_rate: float
     warnings: list[str]
@@ -52,7 +52,7 @@ class Result(SimpleNamespace):
     bytes_after: int
     speed: float | None
     speed_with_dot_products: float | None
-    checked_on: str
+    checked_on: str | None
     outputs: dict[str, Output]
     layers: dict[str, Layer]
     tensors: dict[str, Tensor]

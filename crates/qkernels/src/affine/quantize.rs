@@ -159,7 +159,7 @@ fn write_estimates<F: Float, Q: Code, S: Simd, const CLAMPS: bool>(
     x: &[F],
     out: &mut [Q],
 ) -> [Vector<u16, S>; 4] {
-    // Written out, with each quarter of a block standing for a whole one.
+    // `at` steps by a quarter of a block, so `4 * at` is where each block starts.
     quarters!(simd, |at| {
         let Estimate { codes, fractions } = estimate(simd, channel, &x[4 * at..]);
         if CLAMPS { clamp(codes, channel) } else { codes }.store(out, 4 * at);

@@ -49,7 +49,7 @@ impl<F: Float> Kernel for Decode<'_, F> {
     fn run<S: Simd>(self, simd: S) {
         let Self { x, format, streams, out } = self;
         let bytes = format.block_bytes();
-        if const { can_stream::<S>() } && streams {
+        if const { can_stream(S::BACKEND) } && streams {
             return simd.stream(
                 out,
                 #[inline(always)]

@@ -29,8 +29,11 @@ impl<F: Widen<f32>, const SQUARE: bool> Reduction for FloatSum<F, SQUARE> {
     #[inline(always)]
     fn load_dense<S: Simd>(simd: S, x: &[F]) -> Vector<f32, S> {
         let first = Self::term(simd.load_as(x, 0));
+        if !SQUARE {
+            return first;
+        }
         let second = simd.load_as(x, simd.lanes::<f32>());
-        if SQUARE { second.mul_add(second, first) } else { first }
+        second.mul_add(second, first)
     }
 
     #[inline(always)]

@@ -73,6 +73,20 @@ fn decoders_are_fed_what_the_float_models_generate() {
 }
 
 #[test]
+fn the_order_of_the_feeds_and_their_repeats_change_no_decoder() {
+    let space = exported(json!({"decoder_start_token_id": 0}));
+    for (name, seed) in (0..8).rev().chain([3]).enumerate() {
+        let x = Array::gaussian(seed, &[1, 4, 32]);
+        space.save(&format!("turned/{name}.safetensors"), &[("x", &x)]);
+    }
+    let [first, second] = ["data", "turned"].map(|feeds| {
+        space.json(&format!("quantize in --data {feeds} -o {feeds}-out"));
+        space.read(&format!("{feeds}-out/decoder_with_past_model.onnx"))
+    });
+    assert!(first == second);
+}
+
+#[test]
 fn the_settings_force_tokens_and_end_a_text() {
     let every_word = Vec::from_iter(0..WORDS);
     let held_out_steps = |forced: Value, last: Value| {

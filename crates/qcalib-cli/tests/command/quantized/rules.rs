@@ -173,3 +173,28 @@ fn large_constants_that_stay_in_float_are_listed_and_none_is_stored_twice() {
     assert!(layers["places"]["operator"] == "Add" && layers["places"]["bytes"] == 4 * 64 * 64);
     assert!(layers["b"]["reason"] == "a Mul node needs its weights in float" && written.size < 0.8);
 }
+
+#[test]
+fn a_gemm_keeps_its_factor_when_its_weights_are_computed() {
+    let graph = rows(64).weight("w", &[64, 64], 1).node("Neg", "w", "minus");
+    let graph = graph.node("Concat", "w minus", "both").int("axis", 1);
+    let graph = graph.node("Gemm", "x both", "y").float("alpha", 2.0).output("y", FLOAT, "*");
+    let case = Case::on(graph, &[4, 64]);
+    for flags in ["--weights int4", "--data data --fast"] {
+        assert!(case.quantize(flags).sqnr > 15.0, "{flags}");
+    }
+}
+
+#[test]
+fn a_tensor_that_never_wakes_may_lie_between_joints() {
+    let graph = Graph::new().input("x", FLOAT, "1,32,12,12").conv("x", "a", &[32, 32, 3, 3]);
+    let graph = graph.weight("w", &[32, 32, 3, 3], 0).floats("low", &[32], &[-50.0; 32]);
+    let graph = graph.node("Conv", "x w low", "b").ints("pads", &[1; 4]);
+    let graph = graph.node("Add", "a b", "sum").node("Relu", "sum", "dead");
+    let graph =
+        graph.node("Concat", "dead a", "both").int("axis", 1).conv("both", "y", &[32, 64, 3, 3]);
+    let written =
+        Case::on(graph.output("y", FLOAT, "*"), &[1, 32, 12, 12]).quantize("--data data --fast");
+    assert_eq!(written.json["layers"]["y"]["activations"], "int8");
+    assert!(written.sqnr > 25.0, "{}", written.sqnr);
+}

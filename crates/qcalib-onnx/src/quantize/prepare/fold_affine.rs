@@ -36,7 +36,9 @@ fn fold_into(
         _ if index.is_kept(node) => return None,
         "Conv" => 0,
         "ConvTranspose" if node.int("group").unwrap_or(1) == 1 => 1,
-        "Gemm" => usize::from(!node.flag("transB")),
+        "Gemm" if node.float("beta").is_none_or(|beta| beta == 1.0) => {
+            usize::from(!node.flag("transB"))
+        }
         _ => return None,
     };
     let weights = index.floats(node, 1).filter(|weights| weights.len() > 0)?;

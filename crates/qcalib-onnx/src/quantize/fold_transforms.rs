@@ -3,17 +3,17 @@
 //! Between its values and its output, attention only moves and blends whole rows of a head. So what
 //! is done to the channels of a head before comes through as it is (QuaRot, Ashkboos et al. 2024).
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use qcalib::Cpu;
 use qcalib_plan::{Result, Site, Transform};
 
 use super::changes::Changes;
 use super::prepared::Prepared;
+use super::tracer::{Tracer, stride_of};
 use crate::check::in_plan;
-use crate::forms::transposed;
-use crate::graph::Index;
 use crate::proto::NodeProto;
+use crate::tensor::transposed;
 
 /// The way from one product's output to another's input.
 pub(super) struct Path {
@@ -21,15 +21,13 @@ pub(super) struct Path {
     maker: usize,
     /// From its end to its start.
     tensors: Vec<String>,
-    /// The channels that stay together all the way: the width of a head.
-    pub(super) run: usize,
+    /// The channels that stay together all the way.
+    pub(super) head_width: usize,
 }
 
 /// By the site at their end. The model has been surveyed.
 pub(super) fn paths(prepared: &Prepared) -> BTreeMap<usize, Path> {
-    let (sites, layers) = (&prepared.network.sites, &prepared.layers);
-    let site_at = layers.iter().enumerate().map(|(site, layer)| (layer.node, site)).collect();
-    let tracer = Tracer { prepared, index: prepared.index(), site_at };
+    let (sites, tracer) = (&prepared.network.sites, Tracer::new(prepared));
     let ends = sites.iter().enumerate().filter(|(_, site)| is_free_product(site));
     ends.filter_map(|(index, site)| Some((index, tracer.path_to(site)?))).collect()
 }
@@ -42,7 +40,7 @@ pub(super) fn folded(
     idle_inputs: &[String],
 ) -> Result<Prepared> {
     let _span = tracing::info_span!("fold").entered();
-    let (paths, mut changes) = (paths(prepared), Changes::new(prepared, "rotated"));
+    let (paths, mut changes) = (paths(prepared), Changes::new(prepared, "transformed"));
     for &(site, transform) in transforms {
         let weights = &mut in_plan(changes.weights(site))?.values;
         *weights = transform.weights(cpu, weights, prepared.network.sites[site].axis)?.into();
@@ -68,16 +66,8 @@ pub(super) fn folded(
     in_plan(changes.apply(idle_inputs))
 }
 
-/// Whether its weights are its own, and may be changed.
 fn is_free_product(site: &Site) -> bool {
-    site.is_product() && site.untouchable.is_none() && site.tie.is_none()
-}
-
-struct Tracer<'a> {
-    prepared: &'a Prepared,
-    index: Index<'a>,
-    /// By the node.
-    site_at: HashMap<usize, usize>,
+    site.is_product() && site.owns_its_weights()
 }
 
 impl Tracer<'_> {
@@ -103,16 +93,15 @@ impl Tracer<'_> {
 
         let widths = tensors.iter().map(|tensor| self.shape(tensor)?.last().copied());
         let widths: Vec<usize> = widths.collect::<Option<_>>()?;
-        let run = widths.iter().copied().min().filter(|&run| run > 0)?;
-        let has_whole_runs = widths.iter().all(|width| width.is_multiple_of(run));
-        let path = Path { maker, tensors, run };
-        (fits && has_whole_runs && self.keeps_order(&path, site.inputs() / run)?).then_some(path)
+        let head_width = widths.iter().copied().min().filter(|&width| width > 0)?;
+        let has_whole_heads = widths.iter().all(|width| width.is_multiple_of(head_width));
+        let (path, heads) = (Path { maker, tensors, head_width }, site.inputs() / head_width);
+        (fits && has_whole_heads && self.keeps_order(&path, heads)?).then_some(path)
     }
 
     /// Whether only one node sees its values, and only once.
     fn is_private(&self, tensor: &str) -> bool {
-        let readers = self.index.readers(tensor).iter().map(|&at| self.index.nodes[at]);
-        let inputs = readers.filter(|node| !node.is("Shape")).flat_map(|node| &node.input);
+        let inputs = self.index.value_readers(tensor).flat_map(|node| &node.input);
         inputs.filter(|input| *input == tensor).count() == 1 && !self.index.is_output(tensor)
     }
 
@@ -134,7 +123,7 @@ impl Tracer<'_> {
 
     /// Whether each of the `heads` ends where it began. It follows the stride from one to the next.
     fn keeps_order(&self, path: &Path, heads: usize) -> Option<bool> {
-        let mut stride = path.run;
+        let mut stride = path.head_width;
         for pair in path.tensors.windows(2).filter(|_| heads > 1) {
             let node = self.index.producer(&pair[0])?;
             if !node.is("Transpose") && !node.is("MatMul") {
@@ -154,14 +143,6 @@ impl Tracer<'_> {
             }
             stride = stride_of(from, before);
         }
-        Some(stride == path.run)
+        Some(stride == path.head_width)
     }
-
-    fn shape(&self, tensor: &str) -> Option<&[usize]> {
-        self.prepared.survey.shape(tensor)
-    }
-}
-
-fn stride_of(shape: &[usize], axis: usize) -> usize {
-    shape[axis + 1..].iter().product()
 }

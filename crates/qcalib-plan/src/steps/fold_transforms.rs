@@ -5,15 +5,17 @@ use crate::error::Result;
 use crate::subject::Subject;
 use crate::transform::Transform;
 
-pub(super) fn fold(subject: &mut dyn Subject, draft: &mut Draft) -> Result<()> {
+pub(super) fn fold_transforms(subject: &mut dyn Subject, draft: &mut Draft) -> Result<()> {
     let mut transforms = Vec::new();
-    for (site, run) in subject.foldable_runs() {
+    for (site, width) in subject.foldable_widths() {
         let transform = &*draft.roles[site].transform;
-        if *transform != Transform::default() && run.is_multiple_of(transform.block().max(1)) {
+        if *transform != Transform::default() && width.is_multiple_of(transform.block().max(1)) {
             transforms.push((site, transform));
         }
     }
-    subject.fold(&transforms)?;
+    if !subject.fold_transforms(&transforms)? {
+        return Ok(());
+    }
     for site in Vec::from_iter(transforms.into_iter().map(|(site, _)| site)) {
         let role = &mut draft.roles[site];
         role.folded_rotation = std::mem::take(&mut role.transform).block();
