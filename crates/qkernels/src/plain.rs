@@ -43,11 +43,15 @@ impl<F: Float> Elementwise<&[F]> for ToF32 {
 /// [`Error::Length`] if the slices differ in length.
 #[inline]
 pub fn narrow<F: Float>(cpu: Cpu, x: &[f32], out: &mut [F]) -> Result<(), Error> {
-    map(cpu, x, FromF32(PhantomData), out)
+    map(cpu, x, FromF32 { hidden_zero: black_box(0), out: PhantomData }, out)
 }
 
 #[derive(Clone, Copy)]
-struct FromF32<F>(PhantomData<F>);
+struct FromF32<F> {
+    /// Hidden here, once: `black_box` writes to the stack, which slows a loop of stores on Intel.
+    hidden_zero: u16,
+    out: PhantomData<F>,
+}
 
 impl<F: Float> Elementwise<&[f32]> for FromF32<F> {
     type Out = F;
@@ -61,7 +65,7 @@ impl<F: Float> Elementwise<&[f32]> for FromF32<F> {
             // Two results are joined first: a whole vector is faster to store than its halves.
             let mut line = [F::zeroed(); MAX_VECTOR_BYTES / 2];
             // Without a step that it cannot see through, the compiler splits them again.
-            let zero = simd.splat(black_box(0u32)).cast();
+            let zero = simd.splat(self.hidden_zero);
             for at in [0, 2 * lanes] {
                 simd.load(x, at).store_as(&mut line, 0);
                 simd.load(x, at + lanes).store_as(&mut line, lanes);
