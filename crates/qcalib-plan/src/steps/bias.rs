@@ -25,7 +25,9 @@ pub(super) fn can_be_corrected(
     let are_heads = role.weights == Precision::Int8
         && layers.iter().all(|&site| network.sites[site].is_like_a_head());
     let takes_bias = matches!(tie, &[site] if network.sites[site].takes_bias);
-    (are_heads || takes_bias) && network.inputs_of(&layers) == inputs
+    // A bias that suits loud clips would drown a quiet one.
+    let has_known_size = layers.iter().all(|&site| network.sites[site].unknown_range.is_none());
+    (are_heads || takes_bias) && has_known_size && network.inputs_of(&layers) == inputs
 }
 
 /// GPTQ sees to the mean of a product's input too, unless that outweighs the rest. Correcting
