@@ -47,6 +47,17 @@ struct Found {
     texts: Vec<PathBuf>,
 }
 
+impl Found {
+    /// Whether it is only arrays, too few for `ports`, and none of them has this name.
+    fn lacks(&self, input: &str, ports: &[Port]) -> bool {
+        let Some(Bundle { arrays, .. }) = self.bundles.first() else { return false };
+        let needed = ports.iter().filter(|port| !is_implied(port)).count();
+        [&self.photos, &self.sounds, &self.texts].iter().all(|files| files.is_empty())
+            && arrays.len() < needed
+            && arrays.iter().all(|(array, _)| array.name() != input)
+    }
+}
+
 impl Feeds {
     /// Checks every header against the model's inputs. There is at least one run.
     pub(crate) fn open(
@@ -109,13 +120,13 @@ impl Feeds {
             feeds.add(job, found, options, &matching, &mut own, true)?;
             open.append(&mut own);
         }
+        if let Some(name) = options.lost_inputs.iter().find(|name| data.lacks(name, ports)) {
+            return refuse_check(&feeds, name);
+        }
         feeds.add(job, data, options, &matching, &mut open, false)?;
         if let Some(Port { name, .. }) = open.iter().find(|port| !is_implied(port)) {
             if options.lost_inputs.contains(name) {
-                bail!(
-                    "{feeds}: the input {name} is missing: --check must hold every input, since \
-                     the files of --input are only to calibrate on"
-                );
+                return refuse_check(&feeds, name);
             }
             bail!("{feeds}: the input {name} is missing: give it with `--input {name}=SOURCE`");
         }
@@ -269,6 +280,13 @@ impl Feeds {
     pub(crate) fn skipped(&self) -> &Skipped {
         &self.skipped
     }
+}
+
+fn refuse_check(feeds: &Feeds, input: &str) -> Result<Feeds> {
+    bail!(
+        "{feeds}: the input {input} is missing: --check must hold every input, since the files of \
+         --input are only to calibrate on"
+    )
 }
 
 /// Only arrays can stand for an encoder.

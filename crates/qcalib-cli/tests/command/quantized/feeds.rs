@@ -165,3 +165,13 @@ fn outputs_take_no_temporary_files() {
         .unwrap();
     assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
 }
+
+#[test]
+fn a_check_is_told_to_hold_the_inputs_that_had_files_of_their_own() {
+    let graph = mlp().input("z", FLOAT, "n,32").node("Add", "y z", "sum").output("sum", FLOAT, "*");
+    let Case(space) = Case::on(graph, &[4, 48]);
+    space.write("z.npy", Array::gaussian(1, &[1, 32]).npy());
+    space
+        .run("quantize m.onnx -o q.onnx --data data --input z=z.npy --check check")
+        .rejects_input(&["the input z is missing", "--check must hold every input"]);
+}

@@ -57,6 +57,8 @@ fn a_model_for_any_cpu_has_an_estimate_for_either_kind() {
     let case = Case::on(mlp(), &[512, 48]);
     let json = case.quantize("--data data --fast").json;
     assert!(number(&json["speed_with_dot_products"]) != number(&json["speed"]), "{json}");
-    let json = case.quantize("--data data --fast --cpu x86-vnni").json;
-    assert!(number(&json["speed"]) > 0.0 && json["speed_with_dot_products"].is_null());
+    for flags in ["--cpu x86-vnni", "--runtime tensorrt"] {
+        let json = case.quantize(&format!("--data data --fast {flags}")).json;
+        assert!(number(&json["speed"]) > 0.0 && json["speed_with_dot_products"].is_null());
+    }
 }
