@@ -9,8 +9,7 @@ use crate::element::Element;
 use crate::error::Result;
 use crate::graph::Editor;
 use crate::proto::NodeProto;
-use crate::tensor::Tensor;
-use crate::tensor::transposed;
+use crate::tensor::{Tensor, transposed};
 
 /// Stored 8-bit codes.
 struct Stored {

@@ -16,6 +16,9 @@ use crate::error::{Result, bail};
 use crate::job::Skipped;
 use crate::text::listed;
 
+pub(super) const ADVICE_FOR_CHECK: &str =
+    "--check must hold every input, since the files of --input are only to calibrate on";
+
 /// By default a stack runs one sample at a time, unless that would take more runs than this and a
 /// few samples together are still under [`SMALL_RUN_VALUES`], as the rows of a table are.
 const MANY_RUNS: usize = 1024;
@@ -69,6 +72,8 @@ pub(super) struct Matching<'a> {
     pub(super) all: &'a [Port],
     /// The arrays' names for inputs, where they differ.
     pub(super) renamed: &'a HashMap<&'a str, String>,
+    /// The inputs whose own files were only to calibrate on.
+    pub(super) lost_inputs: &'a [String],
     pub(super) batch_size: Option<NonZeroUsize>,
     /// Whether other feeds run alongside, whose samples these must keep step with.
     pub(super) has_company: bool,
@@ -104,6 +109,9 @@ impl Matching<'_> {
             match named.or_else(|| arrays.iter().position(stands_in)) {
                 Some(index) => fits.push(Fit::new(arrays.swap_remove(index).0, port)?),
                 None if is_optional => {}
+                None if self.lost_inputs.contains(name) => {
+                    bail!("{}: the input {name} is missing: {ADVICE_FOR_CHECK}", origin.display())
+                }
                 None => bail!(
                     "{}: the input {name} is missing: expected {}; found {found}. \
                      `--input {}=SOURCE` takes it from an array of another name, or from other files",

@@ -10,7 +10,7 @@ use qcalib_onnx::{Model, Port, RunOptions, Tensor};
 use super::arrays::ArrayRuns;
 use super::implied::{self, is_from_encoder, is_implied};
 use super::locate::Located;
-use super::matching::{Bundle, Matching};
+use super::matching::{ADVICE_FOR_CHECK, Bundle, Matching};
 use super::options::FeedOptions;
 use super::runs::{Runs, fixed, rank};
 use super::trial::{Trial, inverted};
@@ -45,17 +45,6 @@ struct Found {
     photos: Vec<PathBuf>,
     sounds: Vec<PathBuf>,
     texts: Vec<PathBuf>,
-}
-
-impl Found {
-    /// Whether it is only arrays, too few for `ports`, and none of them has this name.
-    fn lacks(&self, input: &str, ports: &[Port]) -> bool {
-        let Some(Bundle { arrays, .. }) = self.bundles.first() else { return false };
-        let needed = ports.iter().filter(|port| !is_implied(port)).count();
-        [&self.photos, &self.sounds, &self.texts].iter().all(|files| files.is_empty())
-            && arrays.len() < needed
-            && arrays.iter().all(|(array, _)| array.name() != input)
-    }
 }
 
 impl Feeds {
@@ -104,8 +93,14 @@ impl Feeds {
         let kinds = [data.bundles.len(), data.photos.len(), data.sounds.len(), data.texts.len()];
         let has_company = named.len() + kinds.iter().filter(|&&count| count > 0).count() > 1;
         let batch_size = options.batch_size;
-        let matching =
-            Matching { all: ports, renamed: &renamed, batch_size, has_company, trial: &trial };
+        let matching = Matching {
+            all: ports,
+            renamed: &renamed,
+            lost_inputs: &options.lost_inputs,
+            batch_size,
+            has_company,
+            trial: &trial,
+        };
 
         let is_named = |port: &Port| named.iter().any(|(name, _)| **name == port.name);
         let mut open = Vec::from_iter(ports.iter().filter(|port| !is_named(port)));
@@ -120,13 +115,10 @@ impl Feeds {
             feeds.add(job, found, options, &matching, &mut own, true)?;
             open.append(&mut own);
         }
-        if let Some(name) = options.lost_inputs.iter().find(|name| data.lacks(name, ports)) {
-            return refuse_check(&feeds, name);
-        }
         feeds.add(job, data, options, &matching, &mut open, false)?;
         if let Some(Port { name, .. }) = open.iter().find(|port| !is_implied(port)) {
             if options.lost_inputs.contains(name) {
-                return refuse_check(&feeds, name);
+                bail!("{feeds}: the input {name} is missing: {ADVICE_FOR_CHECK}");
             }
             bail!("{feeds}: the input {name} is missing: give it with `--input {name}=SOURCE`");
         }
@@ -280,13 +272,6 @@ impl Feeds {
     pub(crate) fn skipped(&self) -> &Skipped {
         &self.skipped
     }
-}
-
-fn refuse_check(feeds: &Feeds, input: &str) -> Result<Feeds> {
-    bail!(
-        "{feeds}: the input {input} is missing: --check must hold every input, since the files of \
-         --input are only to calibrate on"
-    )
 }
 
 /// Only arrays can stand for an encoder.

@@ -91,11 +91,10 @@ impl Planned {
     fn of(job: Job, mut subject: OnnxSubject, request: &Request, split: &Split) -> Result<Self> {
         let outcome = qcalib_plan::plan(&mut subject, request, split, &job)?;
         let speed = |target: &Target| Timing::new(subject.network(), target).speed(&outcome.plan);
-        let with_dot_products = request.target.with_dot_products();
         Ok(Self {
             model: subject.write(&outcome.plan)?,
             speed: speed(&request.target),
-            speed_with_dot_products: with_dot_products.as_ref().and_then(speed),
+            speed_with_dot_products: request.target.with_dot_products().as_ref().and_then(speed),
             prepared: subject.into_prepared(),
             outcome,
         })

@@ -13,7 +13,7 @@ use super::{
 /// The products in one thread's part: about a tenth of a millisecond of work.
 const GRAIN: usize = 1 << 22;
 /// The same on a matrix unit.
-const UNIT_GRAIN: usize = 8 * GRAIN;
+const MATRIX_UNIT_GRAIN: usize = 8 * GRAIN;
 
 /// A rectangle of the results. A row is one row of a matrix, or one pixel.
 #[derive(Clone)]
@@ -88,8 +88,9 @@ pub(super) fn for_each_area<T: Send>(
         return;
     }
     let is_lone = out.len() == outputs && groups == 1;
-    let has_unit = layout.matrix_unit(cpu, out.len() / outputs).is_some();
-    let (rows, products) = if has_unit { (MatrixUnit::ROWS, UNIT_GRAIN) } else { (ROWS, GRAIN) };
+    let has_matrix_unit = layout.matrix_unit(cpu, out.len() / outputs).is_some();
+    let (rows, products) =
+        if has_matrix_unit { (MatrixUnit::ROWS, MATRIX_UNIT_GRAIN) } else { (ROWS, GRAIN) };
     let unit = if is_lone { COLUMNS } else { outputs.saturating_mul(rows) };
     // Short sums cost more in writing than in multiplying.
     let grain = (products / inputs.max(64)).max(1).next_multiple_of(unit);
