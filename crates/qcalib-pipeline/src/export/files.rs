@@ -43,12 +43,10 @@ impl Role {
         let takes = |name: &str| model.inputs().iter().any(|port| port.name == name);
         let gives = |start: &str| model.outputs().iter().any(|port| port.name.starts_with(start));
         let has_encoder = model.inputs().iter().any(is_from_encoder);
-        let is_one_token = |port: &Port| port.name == "input_ids" && fixed(port, 1) == Some(1);
         match model.inputs().iter().any(is_cache) {
             _ if !takes("input_ids") || !gives("logits") => Self::Fed,
             false if has_encoder || gives("present") => Self::First,
             false => Self::Fed,
-            true if model.inputs().iter().any(is_one_token) => Self::Later,
             true if has_encoder && !takes("use_cache_branch") => Self::Later,
             true => Self::Merged,
         }
@@ -64,7 +62,15 @@ impl Export {
             Ok(File { name, role: Role::of(&model), model })
         };
         let names = names_ending_in(&folder, "onnx").at(|| folder.display())?;
-        let files = names.into_iter().map(read).collect::<Result<Vec<_>>>()?;
+        let mut files = names.into_iter().map(read).collect::<Result<Vec<_>>>()?;
+        // A decoder that takes one token leaves the prompt to another, if there is one.
+        if position(&files, &[Role::First]).is_some() {
+            for file in files.iter_mut().filter(|file| file.role == Role::Merged) {
+                if file.model.inputs().iter().any(is_one_token) {
+                    file.role = Role::Later;
+                }
+            }
+        }
         let entry = entry(&files).at(|| folder.display())?;
         Ok(Self { folder, files, entry })
     }
@@ -82,6 +88,10 @@ impl Export {
     pub(super) fn decoder(&self, roles: &[Role]) -> Option<&Model> {
         position(&self.files, roles).map(|at| &self.files[at].model)
     }
+}
+
+fn is_one_token(port: &Port) -> bool {
+    port.name == "input_ids" && fixed(port, 1) == Some(1)
 }
 
 fn position(files: &[File], roles: &[Role]) -> Option<usize> {

@@ -163,6 +163,16 @@ fn a_tied_table_that_one_file_needs_in_float_stays_so_in_all() {
 }
 
 #[test]
+fn a_decoder_of_one_token_may_be_alone_in_its_folder() {
+    let (space, cache) = (Workspace::new(), "past_key_values.0.key");
+    let graph = Graph::new().input("input_ids", INT64, "1,1").input(cache, FLOAT, "1,4,32");
+    let graph = graph.weight("table", &[WORDS, 32], 0).node("Gather", "table input_ids", "words");
+    space.write("in/model.onnx", with_head(mean(graph, cache, "context")).bytes());
+    let result = space.json("quantize in -o out");
+    assert_eq!(result["files"]["model.onnx"]["layers"]["logits"]["weights"], "int8");
+}
+
+#[test]
 fn a_folder_needs_no_data() {
     let space = exported(json!({}));
     let result = space.json("quantize in -o out");
